@@ -1,0 +1,1 @@
+"""Fine-tune one causal language model into a task-oriented dialogue system."""

@@ -1,0 +1,97 @@
+"""A corpus folder: `schema.json`, a JSON Lines file per split, and `db/` with a table per domain."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from tod.corpus.database import Database
+from tod.corpus.dialogue import Dialogue, triples
+from tod.corpus.schema import Schema
+from tod.corpus.tables import SUFFIXES, Row, read_table
+from tod.errors import UserError, suggestion
+from tod.files import parse_json, read_json, require_vacant, staged, write_json
+
+SPLITS = ("train", "val", "test")
+
+
+class Corpus:
+    """Opens a folder. Splits and tables are read when asked for."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        path = self.folder / "schema.json"
+        if not path.is_file():
+            raise UserError(
+                f"{folder} is not a corpus: it has no schema.json. The data_prep commands write one"
+            )
+        self.schema = Schema.from_json(read_json(path), str(path))
+
+    def has(self, split: str) -> bool:
+        path = self.folder / f"{split}.jsonl"
+        return path.is_file() and path.stat().st_size > 0
+
+    def split(self, split: str) -> list[Dialogue]:
+        return list(self.stream(split))
+
+    def stream(self, split: str) -> Iterator[Dialogue]:
+        path, tracked, seen = self.folder / f"{split}.jsonl", set(self.schema.tracked), set()
+        if not self.has(split):
+            raise UserError(f"{path}: the corpus has no {split} dialogues")
+        with path.open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                if not line.strip():
+                    continue
+                where = f"{path}, line {number}"
+                dialogue = Dialogue.from_json(parse_json(line.rstrip(), path, number), where)
+                if dialogue.id in seen:
+                    raise UserError(f"{where}: the id {dialogue.id!r} is used twice")
+                seen.add(dialogue.id)
+                for index, turn in enumerate(dialogue.turns):
+                    for domain, slot, _ in triples(turn.state):
+                        if (domain, slot) not in tracked:
+                            hint = suggestion(f"{domain} {slot}", map(" ".join, self.schema.tracked))
+                            problem = f"schema.json does not track '{domain} {slot}'"
+                            raise UserError(f"{where}, turns[{index}].state: {problem}; {hint}")
+                yield dialogue
+
+    @property
+    def table_files(self) -> list[Path]:
+        return sorted(path for path in self.folder.glob("db/*") if path.suffix.lower() in SUFFIXES)
+
+    @cached_property
+    def database(self) -> Database:
+        return Database(self.schema, {path.stem: read_table(path) for path in self.table_files})
+
+    def fingerprint(self, *splits: str) -> str:
+        """A short hash of the schema, the tables and these splits."""
+        digest = hashlib.sha256(json.dumps(self.schema.to_json(), sort_keys=True).encode())
+        for path in [
+            *self.table_files,
+            *(self.folder / f"{split}.jsonl" for split in splits if self.has(split)),
+        ]:
+            with path.open("rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
+        return digest.hexdigest()[:12]
+
+
+def write_corpus(
+    folder: str | Path,
+    schema: Schema,
+    splits: Mapping[str, Iterable[Dialogue]],
+    tables: Mapping[str, list[Row]] | None = None,
+) -> Corpus:
+    """Write a new corpus, whole or not at all. Splits may be generators."""
+    require_vacant(folder)
+    with staged(folder) as draft:
+        draft.mkdir()
+        for split, dialogues in splits.items():
+            with (draft / f"{split}.jsonl").open("w", encoding="utf-8", newline="\n") as lines:
+                lines.writelines(json.dumps(d.to_json(), ensure_ascii=False) + "\n" for d in dialogues)
+        for domain, rows in (tables or {}).items():
+            if Path(domain).name != domain:
+                raise UserError(f"the domain {domain!r} cannot name a table file; rename it")
+            write_json(draft / "db" / f"{domain}.json", rows)
+        write_json(draft / "schema.json", schema.to_json())
+    return Corpus(folder)

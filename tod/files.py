@@ -1,0 +1,79 @@
+"""Reading with errors that name the place, and writing that is all or nothing."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tod.errors import UserError
+
+
+def read_text(path: str | Path, encoding: str = "utf-8-sig") -> str:
+    try:
+        return Path(path).read_text(encoding)
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except UnicodeError as error:
+        raise UserError(
+            f"{path}: not {encoding.removesuffix('-sig')} text ({error}); save it as UTF-8"
+        ) from None
+
+
+def parse_json(text: str | bytes, source: str | Path, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        raise UserError(f"{source}, {place}: not valid JSON ({error.msg})") from None
+    except (UnicodeError, RecursionError):
+        raise UserError(f"{source}: not a JSON file") from None
+
+
+def read_json(path: str | Path) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def write_json(path: str | Path, content: object) -> None:
+    write_text(path, json.dumps(content, ensure_ascii=False, indent=2) + "\n")
+
+
+def write_text(path: str | Path, text: str) -> None:
+    if Path(path).is_char_device() or Path(path).is_fifo():  # /dev/stdout must not be renamed over
+        Path(path).write_text(text, "utf-8")
+        return
+    with staged(path) as draft:
+        draft.write_text(text, "utf-8")
+
+
+@contextmanager
+def staged(path: str | Path) -> Iterator[Path]:
+    """Yield a name beside `path` to write a file or folder at; it becomes `path` only if all went well."""
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".partial-{os.getpid()}-{target.name}")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def require_vacant(folder: str | Path) -> None:
+    """Refuse an output folder that holds anything. Call it before the long work, too."""
+    path = Path(folder)
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path} already exists; choose a new folder, or remove this one first")
+
+
+def require_version(content: object, supported: int, source: str | Path) -> None:
+    """Refuse a stored file that is not in a format this release reads."""
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise UserError(f'{source}: expected a JSON object with "format_version": {supported}')
+    if version > supported:
+        raise UserError(f"{source}: format version {version} is newer than this release; upgrade todtune")
