@@ -9,8 +9,8 @@ from pathlib import Path
 from tod.corpus.database import Database
 from tod.corpus.dialogue import Dialogue, triples
 from tod.corpus.schema import Schema
-from tod.corpus.tables import SUFFIXES, Row, read_table
-from tod.errors import UserError, suggestion
+from tod.corpus.tables import SUFFIXES, Row, column_key, name_columns, read_table
+from tod.errors import UserError, first_few, suggestion
 from tod.files import parse_json, read_json, require_vacant, staged, write_json
 
 SPLITS = ("train", "val", "test")
@@ -58,11 +58,28 @@ class Corpus:
 
     @property
     def table_files(self) -> list[Path]:
-        return sorted(path for path in self.folder.glob("db/*") if path.suffix.lower() in SUFFIXES)
+        # Names that start with . or ~ are the system's own files and a spreadsheet's locks.
+        return sorted(path for path in self.folder.glob("db/[!.~]*") if path.suffix.lower() in SUFFIXES)
 
     @cached_property
     def database(self) -> Database:
-        return Database(self.schema, {path.stem: read_table(path) for path in self.table_files})
+        domains = {column_key(name): name for name in self.schema.domains}
+        tables: dict[str, list[Row]] = {}
+        for path in self.table_files:
+            stem = path.stem.removesuffix(".json")
+            domain = stem if stem in self.schema.domains else domains.get(column_key(stem))
+            if domain is None:
+                hint = suggestion(stem, self.schema.domains)
+                raise UserError(f"{path}: a table is named after its domain, and {stem!r} is none; {hint}")
+            if domain in tables:
+                raise UserError(f"{path}: the domain {domain!r} has two tables; remove one")
+            slots = self.schema.domains[domain].slots
+            tables[domain] = name_columns(read_table(path, columns=slots), slots)
+            if tables[domain] and not any(slots.keys() & row.keys() for row in tables[domain]):
+                raise UserError(
+                    f"{path}: no column is named after a slot of {domain}: {first_few(slots, 12)}"
+                )
+        return Database(self.schema, tables)
 
     def fingerprint(self, *splits: str) -> str:
         """A short hash of the schema, the tables and these splits."""
