@@ -22,6 +22,7 @@ class Database:
         self.tables = dict(tables)
         self._column = lru_cache(maxsize=None)(self._index_column)
         self._passing = lru_cache(maxsize=4096)(self._find_passing)
+        self._keys: dict[str, list[str | int]] = {}
 
     def query(self, domain: str, constraints: Mapping[str, str]) -> list[Row]:
         return [self.tables[domain][index] for index in sorted(self.matches(domain, constraints))]
@@ -37,6 +38,15 @@ class Database:
         if not passing:
             return frozenset(range(len(self.tables.get(domain, ()))))
         return frozenset.intersection(*sorted(passing, key=len))
+
+    def keys(self, domain: str) -> list[str | int]:
+        """What each row is an instance of: its key, or its position if it has none."""
+        if domain not in self._keys:
+            key, rows = self.schema.domains[domain].key, self.tables[domain]
+            self._keys[domain] = [
+                fold(" ".join(cell_values(row.get(key)))) or n for n, row in enumerate(rows)
+            ]
+        return self._keys[domain]
 
     def _index_column(self, domain: str, slot: str) -> dict[str, list[int]]:
         rows_by_value: dict[str, list[int]] = {}
