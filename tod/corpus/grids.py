@@ -5,7 +5,6 @@ import datetime as dt
 import io
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -51,10 +50,10 @@ def _reader(lines: io.StringIO, separator: str, strict: bool) -> Iterator[list[s
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _regularity(sample: str, separator: str) -> tuple[int, int]:
-    """How many of the first rows this separator cuts into the same number of cells, and that number."""
-    widths = Counter(map(len, islice(_reader(io.StringIO(sample), separator, strict=False), 100)))
-    return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
+def _regularity(sample: str, separator: str) -> tuple[int, ...]:
+    """How many of the first rows this separator cuts alike; then how early they start, and how wide."""
+    widths = list(map(len, islice(_reader(io.StringIO(sample), separator, strict=False), 100)))
+    return max(((widths.count(w), -widths.index(w), w) for w in set(widths) if w > 1), default=(0,))
 
 
 def xlsx_grid(path: str | Path) -> Grid:
