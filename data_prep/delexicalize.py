@@ -19,6 +19,7 @@ from tod.cli import table
 from tod.corpus.text import PLACEHOLDER, placeholder
 
 NEAR_LENGTH = 4  # a shorter spelling is near too many things
+REPEAT_LENGTH = 3  # a shorter number or word that comes again is as likely to be something else
 _TAKEN = "\0"
 _CLAUSE_MARKS = frozenset("，。！？；" + _TAKEN)
 _JOINED = re.compile(r"[a-z0-9]{2}|\d[:.]\d", re.IGNORECASE | re.ASCII)
@@ -52,7 +53,8 @@ def delexicalize(text: str, values: Sequence[Value]) -> Template:
 
     def place(candidates: Iterable[tuple[str, int]], repeats: bool = False) -> None:
         for key, index in candidates:
-            for start in draft.occurrences(key, values[index]) if repeats or not found[index] else ():
+            wanted = len(key) >= REPEAT_LENGTH if repeats else not found[index]
+            for start in draft.occurrences(key, values[index]) if wanted else ():
                 draft.take(start, start + len(key), values[index])
                 found[index] = True
                 if not repeats:
@@ -67,8 +69,7 @@ def delexicalize(text: str, values: Sequence[Value]) -> Template:
             draft.take(*stretch, value)
             found[index] = True
     place(present)
-    # A short number or word that comes again is as likely to be something else.
-    place((item for item in present if len(item[0]) > 2 or values[item[1]].followed_by), repeats=True)
+    place(present, repeats=True)
     return Template(draft.render(), found)
 
 
@@ -123,7 +124,7 @@ class _Draft:
         for start in filter(self._is_edge, shared):
             for end in ends:
                 stretch = self.letters[start:end]
-                if len(stretch) > 1 and _CLAUSE_MARKS.intersection(stretch) <= set(key):
+                if 3 * len(stretch) >= 2 * len(key) and _CLAUSE_MARKS.intersection(stretch) <= set(key):
                     best = max(best, (100 * Indel.normalized_similarity(key, stretch), start, end))
         return best
 
