@@ -10,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tod.errors import UserError
-from tod.files import staged
+from tod.files import cache_folder, staged
 
 COMMIT = "b014b81fcb1ff74f54681917eee39c14c87af3e5"
 URL = f"https://raw.githubusercontent.com/thu-coai/ConvLab-2/{COMMIT}/data"
@@ -39,11 +39,7 @@ log = logging.getLogger(__name__)
 
 def download(language: str) -> Path:
     """A cache folder in ConvLab-2's layout that holds what this language needs, every file checked."""
-    cache = (
-        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        / "todtune"
-        / f"convlab2-{COMMIT[:7]}"
-    )
+    cache = cache_folder() / f"convlab2-{COMMIT[:7]}"
     base = (os.environ.get(MIRROR_VARIABLE) or URL).rstrip("/")
     for name, blob in BLOBS.items():
         path = cache / name

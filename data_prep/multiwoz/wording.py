@@ -26,6 +26,7 @@ _UNITS = {
 }
 _VAGUE_COUNTS = ("一些", "许多", "很多", "不少", "大量", "若干", "众多", "好多", "挺多", "相当多", "非常多")
 _MONEY_UNIT = "英镑|磅|镑|gbp|pounds?"
+_KIND_OF_PLACE = "餐[厅馆]|[宾旅]馆|[酒饭]店|民宿|学院"
 _DIRECTIONS = {"east": "东", "west": "西", "north": "北", "south": "南"}
 _WEEKDAYS = {"mon": "一", "tue": "二", "wed": "三", "thu": "四", "fri": "五", "sat": "六", "sun": "日天"}
 _ABSORBED = {"food": "的", "pricerange": "的", "area": "[部方面边]"}  # the value that fills it ends so too
@@ -78,11 +79,15 @@ _WORDS = {
     },
     "name": {
         "belfry": "剑桥钟楼",
+        r"\bbridge (gues|house)": "剑桥铁路 剑桥主轴 剑桥旅馆",
         "cote": "科特迪瓦",
+        "curry king": "咖喱王",
         "galleria": "格乐丽雅",
         "norwich": "诺维奇",
+        "saigon": "西贡城市",
         "sheep": "绵羊坪和丰收圃夹在泽道",
         "stortford": "毕晓普斯托德福",
+        r"\bvue": "前方电影院 突击电影院 游览电影院",
     },
 }
 
@@ -105,10 +110,11 @@ def _ways(domain: str, slot: str, english: str, glossary: Glossary) -> Iterator[
     literal = glossary.literal(domain, slot, english)
     number = re.search(r"\d+(?:\.\d+)?", english)
     if slot in PLACES:
-        names = [*glossary.spellings(domain, slot, english), *_words("name", english)]
-        yield _way(
-            literal, english, *names, near=67, absorbs="餐[厅馆]|[宾旅]馆|酒店|学院" * (domain != "train")
-        )
+        names = [literal, english, *glossary.spellings(domain, slot, english), *_words("name", english)]
+        kind = "" if domain == "train" else _KIND_OF_PLACE
+        yield _way(*names, near=67, absorbs=kind)
+        stems = (re.sub(f"({_KIND_OF_PLACE})$", "", name) for name in names)  # 幸运星 for 幸运星民宿
+        yield _way(*(stem for stem in stems if len(stem) > 2), absorbs=kind)
     elif slot == "address":
         parts = [glossary.translate(domain, slot, part) for part in english.split(",") if part.strip()]
         whole = glossary.translate(domain, slot, english)
