@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +36,12 @@ class Corpus:
         return list(self.stream(split))
 
     def stream(self, split: str) -> Iterator[Dialogue]:
+        return (dialogue for _, dialogue in self.located(split))
+
+    def located(
+        self, split: str, report: Callable[[str], None] | None = None
+    ) -> Iterator[tuple[str, Dialogue]]:
+        """Each dialogue with its file and line. With `report`, a bad line is reported and passed over."""
         path, tracked, seen = self.folder / f"{split}.jsonl", set(self.schema.tracked), set()
         if not self.has(split):
             raise UserError(f"{path}: the corpus has no {split} dialogues")
@@ -44,17 +50,27 @@ class Corpus:
                 if not line.strip():
                     continue
                 where = f"{path}, line {number}"
-                dialogue = Dialogue.from_json(parse_json(line.rstrip(), path, number), where)
-                if dialogue.id in seen:
-                    raise UserError(f"{where}: the id {dialogue.id!r} is used twice")
-                seen.add(dialogue.id)
-                for index, turn in enumerate(dialogue.turns):
-                    for domain, slot, _ in triples(turn.state):
-                        if (domain, slot) not in tracked:
-                            hint = suggestion(f"{domain} {slot}", map(" ".join, self.schema.tracked))
-                            problem = f"schema.json does not track '{domain} {slot}'"
-                            raise UserError(f"{where}, turns[{index}].state: {problem}; {hint}")
-                yield dialogue
+                try:
+                    dialogue = Dialogue.from_json(parse_json(_decoded(line, where), path, number), where)
+                    if dialogue.id in seen:
+                        raise UserError(f"{where}: the id {dialogue.id!r} is used twice")
+                    seen.add(dialogue.id)
+                    self._require_tracked(dialogue, tracked, where)
+                except UserError as error:
+                    if report is None:
+                        raise
+                    report(str(error))
+                else:
+                    yield where, dialogue
+
+    @staticmethod
+    def _require_tracked(dialogue: Dialogue, tracked: set[tuple[str, str]], where: str) -> None:
+        for index, turn in enumerate(dialogue.turns):
+            for domain, slot, _ in triples(turn.state):
+                if (domain, slot) not in tracked:
+                    hint = suggestion(f"{domain} {slot}", sorted(map(" ".join, tracked)))
+                    problem = f"schema.json does not track '{domain} {slot}'"
+                    raise UserError(f"{where}, turns[{index}].state: {problem}; {hint}")
 
     @property
     def table_files(self) -> list[Path]:
@@ -93,13 +109,21 @@ class Corpus:
         return digest.hexdigest()[:12]
 
 
+def _decoded(line: bytes, where: str) -> str:
+    try:
+        return line.decode("utf-8-sig").rstrip()
+    except UnicodeError:
+        raise UserError(f"{where}: not UTF-8 text; save the file as UTF-8") from None
+
+
 def write_corpus(
     folder: str | Path,
     schema: Schema,
     splits: Mapping[str, Iterable[Dialogue]],
     tables: Mapping[str, list[Row]] | None = None,
+    notes: Mapping[str, object] | None = None,
 ) -> Corpus:
-    """Write a new corpus, whole or not at all. Splits may be generators."""
+    """Write a new corpus, whole or not at all. Splits may be generators; `notes` are further JSON files."""
     require_vacant(folder)
     with staged(folder) as draft:
         draft.mkdir()
@@ -110,5 +134,6 @@ def write_corpus(
             if Path(domain).name != domain:
                 raise UserError(f"the domain {domain!r} cannot name a table file; rename it")
             write_json(draft / "db" / f"{domain}.json", rows)
-        write_json(draft / "schema.json", schema.to_json())
+        for name, content in {**(notes or {}), "schema.json": schema.to_json()}.items():
+            write_json(draft / name, content)
     return Corpus(folder)

@@ -6,7 +6,6 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ Grid = Iterator[tuple[int, list[str]]]
 """Each row's number and cells."""
 
 MAX_CELLS = 20_000_000
+_QUOTED = re.compile(r'(?<![^,;\t|\n ])(?:"[^"]*")+')
 
 
 def decode(path: str | Path, encoding: str) -> str:
@@ -38,21 +38,17 @@ def csv_grid(path: str | Path, encoding: str) -> Grid:
     hint = re.match(r"sep=(.)\n", text)  # Excel's own way to name the separator
     separator = hint[1] if hint else max(",;\t|", key=lambda s: _regularity(text[:65536], s))
     lines = io.StringIO(text[hint.end() - 1 :] if hint else text)
-    number = 0
+    rows, number = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 0
     try:
-        for number, cells in enumerate(_reader(lines, separator, strict=True), 1):
+        for number, cells in enumerate(rows, 1):
             yield number, [cell.strip() for cell in cells]
     except csv.Error as error:
         raise UserError(f"{path}, row {number + 1}: a quote is misplaced or never closed ({error})") from None
 
 
-def _reader(lines: io.StringIO, separator: str, strict: bool) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
 def _regularity(sample: str, separator: str) -> tuple[int, ...]:
     """How many of the first rows this separator cuts alike; then how early they start, and how wide."""
-    widths = list(map(len, islice(_reader(io.StringIO(sample), separator, strict=False), 100)))
+    widths = [line.count(separator) + 1 for line in _QUOTED.sub("", sample).split("\n")[:100]]
     return max(((widths.count(w), -widths.index(w), w) for w in set(widths) if w > 1), default=(0,))
 
 

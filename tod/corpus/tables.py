@@ -37,7 +37,9 @@ def numbered_rows(
         lines = enumerate(decode(path, encoding).split("\n"), 1)
         return _records(((n, parse_json(line, path, n)) for n, line in lines if line.strip()), path)
     if suffix in (".json", ".zip"):
-        return json_rows(parse_json(_unzip(path) if suffix == ".zip" else decode(path, encoding), path), path)
+        return json_rows(
+            parse_json(unzip_json(path) if suffix == ".zip" else decode(path, encoding), path), path
+        )
     raise UserError(f"{path}: not a table file; save it as .csv, .xlsx or .json")
 
 
@@ -71,7 +73,7 @@ def _split(cell: Any) -> Any:
     return [part.strip() for part in cell.split("|")] if isinstance(cell, str) and "|" in cell else cell
 
 
-def _unzip(path: str | Path) -> bytes:
+def unzip_json(path: str | Path) -> bytes:
     try:
         with zipfile.ZipFile(path) as archive:
             names = [n for n in archive.namelist() if n.endswith(".json") and not n.startswith("__MACOSX")]
