@@ -19,6 +19,8 @@ _WIDE = f"[{HAN}，。！？；：、（）“”]"
 _STRAY_SPACE = re.compile(rf"(?<={_WIDE}) | (?={_WIDE}|[,.?!](?!\w))")
 _FILLER = re.compile(r"\b(the|and|restaurant|hotel|guest ?house)\b|[^a-z0-9]")
 _HOUSE_NUMBER = re.compile(r"(\d+(?: ?- ?\d+)?[a-z]?) (.+)")
+# The glossary's keys are annotators' spans, and some took in the words around a name, or are no name.
+_NOT_A_NAME = re.compile("^(和|或|以及|还有|查找)|[的？]$|^(这个)?地[方点]$|^圣玛丽教堂$")
 _SAME_NAME = 90  # the similarity from which two English names are one, misspelt
 
 # Model-translated: what the tables hold and the glossary lacks or mistranslates.
@@ -37,7 +39,11 @@ _SUPPLEMENT = {
     "theatre admissions unit": "手术入院部",
     "transplant unit": "移植科",
 }
-_YES = {"是": "有", "是的": "有", "免费": "有", "否": "没有", "不": "没有"}
+_OTHER_SPELLINGS = {
+    **{slot: {"有": "是 是的 免费", "没有": "否 不"} for slot in YES_OR_NO},
+    "area": {"东方": "东部", "西部": "西方", "南方": "南部", "北方": "北部", "中心": "市中心"},
+    "pricerange": {"便宜的": "便宜", "中等的": "中等", "昂贵的": "昂贵 贵"},
+}
 
 
 def tidy(text: str) -> str:
@@ -134,7 +140,7 @@ class Glossary:
         meanings = defaultdict(set)
         for (_, slot), pairs in self._entries.items():
             for english, chinese in pairs.items() if slot in PLACES else ():
-                if chinese not in own and (place := self.place(english)):
+                if chinese not in own and not _NOT_A_NAME.search(chinese) and (place := self.place(english)):
                     meanings[chinese].add(place)
         spellings = {place: [self._name(place)] for place in self._places.values()}
         for chinese, places in meanings.items():
@@ -143,10 +149,9 @@ class Glossary:
         return spellings
 
     def aliases(self, domain: str, slot: str) -> dict[str, str]:
-        if slot in YES_OR_NO:
-            return _YES
         if slot not in PLACES:
-            return {}
+            spellings = _OTHER_SPELLINGS.get(slot, {})
+            return {alias: value for value, others in spellings.items() for alias in others.split()}
         return {
             alias: name
             for place, (name, *others) in self._names.items()

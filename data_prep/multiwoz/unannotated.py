@@ -13,7 +13,7 @@ from data_prep.multiwoz.ontology import DONTCARE, PLACES
 from tod.corpus import Row
 
 _TRAIN_ID = re.compile(r"tr\d{4}")
-_DISTINCTIVE_LENGTH = 5  # `ask` is a restaurant
+_DISTINCTIVE_LENGTH = 6  # `ask` is a restaurant, and `the place` a nightclub
 _NAMED_IN_ENGLISH = 90
 
 

@@ -161,7 +161,7 @@ def _counts(slot: str, english: str) -> Iterator[Value]:
     if numbers:
         digits = str(numbers[0]), f"{numbers[0]:,}"
         yield _way(*digits, *_numerals(numbers[0]), followed_by=_UNITS[slot])
-        yield _way(*digits)
+        yield _way(*digits, *(_numerals(numbers[0]) if slot == "stars" else ()))
     elif slot == "choice":
         yield _way("几", "好几", "多", "数", *_VAGUE_COUNTS, followed_by=MEASURE_WORDS)
         yield _way(*_VAGUE_COUNTS)
