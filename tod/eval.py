@@ -1,6 +1,7 @@
 """Score checkpoints, predictions files or the gold responses, and compare them."""
 
 import argparse
+import gc
 import logging
 import re
 from collections.abc import Sequence
@@ -29,14 +30,22 @@ def main(argv: Sequence[str] | None = None) -> None:
     sources = [source for group in groups for source in group]
     options = DecodingOptions.from_arguments(arguments)
     _check(arguments, sources, options)
+    if all(source.is_file for source in sources):
+        gc.disable()  # scoring makes many small objects and no garbage; searching them took a third of the time
+    try:
+        _evaluate(groups, options, arguments)
+    finally:
+        gc.freeze()
+        gc.enable()
 
+
+def _evaluate(groups: list[list[Source]], options: DecodingOptions, arguments: argparse.Namespace) -> None:
     from tod.metrics import Evaluator
 
     evaluator = Evaluator(arguments.data, arguments.split, arguments.limit)
     results: dict[Source, Result | None] = {}
-    for source in sorted(
-        sources, key=lambda source: not source.is_file
-    ):  # a bad file stops it before decoding
+    sources = (source for group in groups for source in group)
+    for source in sorted(sources, key=lambda one: not one.is_file):  # a bad file stops it before any decoding
         if source.is_file:
             results[source] = evaluator.score(source.name, partial=arguments.partial, **_oracles(arguments))
         else:

@@ -77,3 +77,7 @@ def require_version(content: object, supported: int, source: str | Path) -> None
         raise UserError(f'{source}: expected a JSON object with "format_version": {supported}')
     if version > supported:
         raise UserError(f"{source}: format version {version} is newer than this release; upgrade todtune")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "todtune"

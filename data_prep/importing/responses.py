@@ -24,7 +24,7 @@ _REFERENCE = re.compile(
 class Templater:
     """Sets each turn's `response`, and adds count and reference slots to the schema as they turn up.
 
-    With `annotated`, the labels are trusted for all but the names and long facts that they overlook.
+    With `annotated`, the labels are trusted for numbers and short words, which could be anything.
     """
 
     def __init__(self, schema: Schema, tables: Mapping[str, list[Row]], annotated: bool) -> None:
@@ -43,7 +43,7 @@ class Templater:
 
     def fill(self, chat: Chat) -> None:
         active, focus = next(iter(self.schema.domains)), dict[str, Row]()
-        before, booked = Turn(""), list[str]()
+        before = Turn("")
         for turn, facts in zip(chat.dialogue.turns, chat.facts, strict=True):
             changed = [name for name, slots in turn.state.items() if slots != before.state.get(name)]
             active = changed[-1] if changed else active
@@ -53,23 +53,23 @@ class Templater:
             labels = [self._value(*fact) for fact in facts if self._is_stated(fact)]
             found = list(self._recognised(turn.system, active, focus))
             active = next((value.domain for value in found if self._is_key(*value[:2])), active)
-            if not self.annotated:
+            if self.annotated:  # "there is no Venetian food" is labelled as a bare no-offer
+                held = (Fact(active, *pair) for pair in turn.state.get(active, {}).items())
+                found += [Value(*f[:2], [f.value]) for f in held if self._is_stated(f) and len(f.value) > 2]
+            else:
                 found += self._implied(turn, active, focus.get(active, {}))
             turn.response, placed = delexicalize(turn.system, labels + found)
-            turn.response = (
-                PLACEHOLDER.sub(self._defuse, turn.response) if "[" in turn.system else turn.response
-            )
-            self.labelled, self.replaced = (
-                self.labelled + len(labels),
-                self.replaced + sum(placed[: len(labels)]),
-            )
-            proved = [
-                n
-                for n, d in self.schema.domains.items()
-                if d.reference and placeholder(n, d.reference) in turn.response
-            ]
-            turn.booked = booked = list(dict.fromkeys([*booked, *turn.booked, *proved]))
+            if "[" in turn.system:
+                turn.response = PLACEHOLDER.sub(self._defuse, turn.response)
+            self.labelled += len(labels)
+            self.replaced += sum(placed[: len(labels)])
+            turn.booked = list(dict.fromkeys([*before.booked, *turn.booked, *self._proved(turn)]))
             before = turn
+
+    def _proved(self, turn: Turn) -> Iterator[str]:
+        for name, domain in self.schema.domains.items():
+            if domain.reference and placeholder(name, domain.reference) in turn.response:
+                yield name
 
     def _is_key(self, domain: str, slot: str) -> bool:
         return self.schema.domains[domain].key == slot

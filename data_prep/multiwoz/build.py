@@ -80,8 +80,8 @@ def _schema(language: str, edition: English | Chinese, train: list[Dialogue]) ->
     values = defaultdict(set)
     for dialogue in train:
         for turn in dialogue.turns:
-            for domain, slot, value in triples(turn.state):
-                values[domain, slot].add(value)
+            for domain, name, value in triples(turn.state):
+                values[domain, name].add(value)
     for english_domain, slots in SLOTS.items():
         for english_slot in slots:
             domain, name = named(english_domain, language), named(english_slot, language)

@@ -72,7 +72,7 @@ class ChatLog:
         )
         log.info("Columns: %s", ", ".join(f"{role}={header}" for role, header in self.roles.items()))
         if ignored := [header for header in spare if header not in labels]:
-            log.info("Not read: %s. To read one, list every slot column with --slots.", ", ".join(ignored))
+            log.info("Not read: %s. To read one, list all slot columns with --slots.", ", ".join(ignored))
         speakers = Speakers(users, systems)
         # Popping frees each dialogue's rows as soon as they are read.
         return [self._chat(name, self.dialogues.pop(name), labels, speakers) for name in [*self.dialogues]]

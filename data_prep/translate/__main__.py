@@ -1,12 +1,11 @@
 """`python -m data_prep.translate CORPUS --to zh --out NEW`"""
 
-import os
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from data_prep.translate import RECORD, RECORD_VERSION, glossary
+from data_prep.translate import glossary, record
 from data_prep.translate.corpus import Translation
 from data_prep.translate.engines import DEFAULT_MODEL, EndpointEngine, Engine, ModelEngine
 from data_prep.translate.memory import Memory
@@ -64,28 +63,22 @@ def main(argv: Sequence[str] | None = None) -> None:
     engine = _engine(args, corpus.schema.language)
     model = Path(args.model).name if Path(args.model).is_dir() else args.model
 
-    with closing(
-        Memory(engine, args.memory or args.out.resolve().parent / "translations.sqlite", args.batch_size)
-    ) as memory:
+    memory_file = args.memory or args.out.resolve().parent / "translations.sqlite"
+    with closing(Memory(engine, memory_file, args.batch_size)) as memory:
         sentences = Sentences(memory, args.to)
         translation = Translation(corpus, args.to, supplied, sentences)
-    record = {
-        "format_version": RECORD_VERSION,
-        "source": os.path.relpath(args.corpus.resolve(), args.out.resolve()),
-        "model": model,
-    }
     write_corpus(
         args.out,
         translation.schema(model),
         {split: translation.dialogues(split) for split in translation.splits},
         translation.tables(),
-        notes={glossary.FILE: translation.terms.used.to_json(), RECORD: record},
+        record.notes(args.out, args.corpus, translation.terms.used.to_json()),
     )
     outcomes = ", ".join(f"{sentences.outcomes[how]} {how}" for how in ("whole", "in pieces", "untranslated"))
     print(f"Wrote {args.out}. Distinct sentences and terms: {outcomes}.")
     print(f"Texts sent to the engine: {memory.asked}; found in its memory: {memory.recalled}.")
     print(
-        f"Next: read {args.out / glossary.FILE}, then python -m data_prep.review export {args.out} --out review.xlsx"
+        f"Next: read its {record.GLOSSARY}, then python -m data_prep.review export {args.out} --out review.xlsx"
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from data_prep.lexicon import YES_NO, Lexicon
 from data_prep.templates import fillers
 from data_prep.translate.glossary import Glossary
-from data_prep.translate.sentences import Masked, Sentences, literal, mask
+from data_prep.translate.sentences import Masked, Sentences, mask
 from data_prep.translate.terms import Term, Terms
 from tod.corpus import SPLITS, Act, Corpus, Dialogue, Domain, Goal, Row, Schema, Turn
 from tod.corpus.dialogue import triples
@@ -91,10 +91,10 @@ class Translation:
     def _answer(self, turn: Turn) -> tuple[Masked, Masked]:
         """The answer as said and its template. They share one translation where they can."""
         response, filled = self._prose(turn.response, turn), self._filled(turn)
-        if filled is None:
+        if filled is None or len(filled) != sum(bool(PLACEHOLDER.fullmatch(p)) for p in response.parts):
             return self._prose(turn.system, turn), response
         values = (self.terms.value(*term) for term in filled)
-        parts = [next(values) if PLACEHOLDER.fullmatch(part) else literal(part) for part in response.parts]
+        parts = [next(values) if PLACEHOLDER.fullmatch(part) else part for part in response.parts]
         return Masked(response.text, parts), response
 
     def _constraints(self, domain: str, slots: dict[str, str]) -> dict[str, str]:
@@ -140,7 +140,7 @@ class Translation:
         }
 
     def schema(self, engine: str) -> Schema:
-        """Aliases are gone, as states now hold the values they stood for; so is an English benchmark's protocol."""
+        """Aliases go, as states now hold the values they stood for. So does a benchmark's protocol."""
         name, source, domains = self.terms.name, self.source, {}
         for d, domain in source.domains.items():
             slots = {
@@ -159,7 +159,7 @@ class Translation:
             domains=domains,
             name=f"{source.name or self.corpus.folder.name}-{self.language}",
             language=self.language,
-            description=f"{source.description} Machine-translated from {source.language} with {engine}.".strip(),
+            description=f"{source.description} Machine-translated with {engine}.".strip(),
             dontcare=self.terms.value("", "", source.dontcare),
             request_intent=name("intents", source.request_intent),
             protocol="",

@@ -53,8 +53,9 @@ class ModelEngine:
             tokenizer = AutoTokenizer.from_pretrained(self.model_name, trust_remote_code=False)
             model = AutoModelForSeq2SeqLM.from_pretrained(self.model_name, trust_remote_code=False)
         except (OSError, ValueError, ImportError) as error:
+            reason = str(error).strip().partition("\n")[0]
             raise UserError(
-                f"{self.model_name}: cannot load it as a translation model ({str(error).strip().splitlines()[0]}). "
+                f"{self.model_name}: cannot load it as a translation model ({reason}). "
                 "Check the name and the network, install todtune[translate], or give a folder as --model"
             ) from None
         prefix = self.prefix if self.prefix is not None else self.target_prefix(model.config, tokenizer)
@@ -75,7 +76,7 @@ class ModelEngine:
                 return ""
         raise UserError(
             f"{self.model_name} does not say how to translate {self.source} into {self.target} "
-            f"(it offers {first_few(offered, 12) or 'no such choice'}); choose another --model, or give --prefix"
+            f"(it offers {first_few(offered, 12) or 'no choice'}); choose another --model, or give --prefix"
         )
 
     def translate(self, sentences: list[str]) -> list[str | None]:
@@ -129,7 +130,7 @@ class EndpointEngine:
             return [self._ask("Reply with its translation and nothing else.", sentences[0])]
         numbered = {str(number): sentence for number, sentence in enumerate(sentences, 1)}
         reply = self._ask(
-            "It is a JSON object. Reply with only a JSON object that has the same keys and the translated values.",
+            "It is a JSON object. Reply with only a JSON object of the same keys and translated values.",
             json.dumps(numbered, ensure_ascii=False),
         )
         try:
@@ -169,4 +170,4 @@ class EndpointEngine:
             status or 0, "Check the server, or raise --timeout and --retries"
         )
         detail = " ".join((str(error).replace(self._key, "***") if self._key else str(error)).split())[:200]
-        return f"{self.host}: {detail.rstrip('.')}. {mend}. What was translated is kept: run the same command again"
+        return f"{self.host}: {detail.rstrip('.')}. {mend}. Progress is kept: run the same command again"

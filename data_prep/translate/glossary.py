@@ -11,7 +11,6 @@ from tod.errors import UserError, suggestion
 from tod.files import read_json, require_version
 
 FORMAT_VERSION = 1
-FILE = "glossary.json"
 
 
 @dataclass

@@ -23,7 +23,8 @@ _LITERAL = re.compile(
     rf"|(?i:{HALF_DAY.pattern})"
     r"|\bC\.B\.? ?\d[\d, ]*[A-Z]\.[A-Z]\b|\b[A-Z]{1,2}\d{1,2} \d[A-Z]{2}\b"  # postcodes with a space
     r"|\b(?=[A-Z]*[B-DF-HJ-NP-TV-XZ]{4})[A-Z]{6,}\b"  # references without a digit
-    r"|(?:[£$€¥+#]|\b[A-Za-z]+-?)?\d(?:[A-Za-z]*\d|[:.,/-]\d| \d(?=\d\d))*(?:[A-Za-z]+\b(?<!-)|%)?",
+    r"|(?!\d{1,2}(?:st|nd|rd|th|[a-z]{4,})\b)(?<!\d)"  # 2nd and 3nights are words
+    r"(?:[£$€¥+#]|\b[A-Za-z]+-?)?\d(?:[A-Za-z]*\d|[:.,/-]\d| \d(?=\d\d))*(?:[A-Za-z]+|%)?",
     re.ASCII,
 )
 _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b[A-Z][a-z]\.)(?<!\b[A-Za-z]\.) +|(?<=[。？！]) *(?=[^。？！])")
@@ -48,7 +49,7 @@ def literal(text: str) -> str:
 
 
 def mask(text: str, spans: Iterable[tuple[int, int, str]] = ()) -> Masked:
-    """Make a hole of each (start, end, replacement) and of each literal. Of overlapping ones the longer wins."""
+    """Make a hole of each (start, end, replacement) and each literal; the first and longest wins."""
     literals = ((*found.span(), literal(found[0])) for found in _LITERAL.finditer(text))
     pieces, parts, at = [], [], 0
     for start, end, part in sorted([*spans, *literals], key=lambda span: (span[0], -span[1])):

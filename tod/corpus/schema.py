@@ -21,7 +21,9 @@ class Slot:
     """
 
     role: Literal["search", "booking", "fact", "receipt", "count"] = "search"
-    match: Literal["exact", "fuzzy", "at_least", "at_most"] = "exact"  # the cell against the user's value
+    match: Literal["exact", "fuzzy", "at_least", "at_most", "range"] = (
+        "exact"  # the cell against the user's value
+    )
     requestable: bool = False  # a goal's request for it counts towards Success
     values: list[str] = field(default_factory=list)  # every value of a closed slot; empty for an open one
     aliases: dict[str, str] = field(default_factory=dict)  # another spelling -> the value

@@ -1,0 +1,1 @@
+"""One decoder for beams, greedy search and sampling."""

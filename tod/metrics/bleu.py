@@ -1,7 +1,8 @@
 """sacreBLEU's corpus BLEU as counts that add up over turns, and how varied a set of responses is."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import sacrebleu
@@ -13,35 +14,33 @@ N_COUNTS = 2 + 2 * ORDER
 Tokens = tuple[str, ...]
 
 
-class Bleu:
-    def __init__(self, tokenizer: str) -> None:
-        self.name = tokenizer
-        self.settings = f"tok={tokenizer},smooth=exp,sacrebleu={sacrebleu.__version__}"
-        self._tokenize = BLEU(tokenize=tokenizer).tokenizer
+class BleuTokenizer:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.settings = f"tok={name},smooth=exp,sacrebleu={sacrebleu.__version__}"
+        tokenize = BLEU(tokenize=name).tokenizer
+        self._split = lru_cache(maxsize=1 << 16)(lambda text: tuple(tokenize(text).split()))
 
-    def tokens(self, text: str) -> Tokens:
-        if self.name == "13a":  # it treats each word alone, and remembers those it has seen
-            return tuple(" ".join(map(self._tokenize, text.replace("-\n", "").split())).split())
-        return tuple(self._tokenize(text).split())
+    def __call__(self, text: str) -> Tokens:
+        if self.name == "13a":  # it treats each word alone, and words recur
+            return tuple(chain.from_iterable(map(self._split, text.replace("-\n", "").split())))
+        return self._split(text)
 
 
-def bleu_counts(response: Tokens, reference: Tokens) -> list[int]:
-    """Both lengths, then for each order the matching n-grams, then for each order all n-grams."""
-    totals = [max(0, len(response) - order) for order in range(ORDER)]
-    matching = [0] * ORDER
-    for order in range(ORDER):
-        ours, theirs = _ngrams(response, order + 1), _ngrams(reference, order + 1)
-        distinct = set(ours)
-        shared = distinct.intersection(theirs)
-        if not shared:
-            break
-        repeats = len(distinct) < len(ours)
-        matching[order] = (Counter(ours) & Counter(theirs)).total() if repeats else len(shared)
-    return [len(response), len(reference), *matching, *totals]
+def bleu_counts(responses: Sequence[Tokens], references: Sequence[Tokens]) -> np.ndarray:
+    """[turns, N_COUNTS]: both lengths, the matching n-grams of each order, and all n-grams of each order."""
+    n = len(responses)
+    lengths = np.array([list(map(len, responses)), list(map(len, references))])
+    matching = []
+    for ngrams, sentences in _ngrams([*responses, *references], ORDER):
+        _, first, kinds = np.unique(ngrams * n + sentences % n, return_index=True, return_inverse=True)
+        ours, theirs = (np.bincount(kinds, side) for side in (sentences < n, sentences >= n))
+        matching.append(np.bincount(sentences[first] % n, np.minimum(ours, theirs), minlength=n))
+    return np.column_stack([*lengths, *matching, *(np.maximum(0, lengths[0] - k) for k in range(ORDER))])
 
 
 def bleu_scores(counts: np.ndarray) -> np.ndarray:
-    """[samples, N_COUNTS] -> [samples]. `BLEU.compute_bleu` with `exp` smoothing, for many samples at once."""
+    """[samples, N_COUNTS] -> [samples]. `BLEU.compute_bleu` with `exp` smoothing, for many at once."""
     (length, reference_length), matching, totals = counts.T[:2], counts[:, 2:-ORDER], counts[:, -ORDER:]
     smoothed = np.where(matching > 0, matching, 0.5 ** np.cumsum(matching == 0, axis=1))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -49,14 +48,26 @@ def bleu_scores(counts: np.ndarray) -> np.ndarray:
     return np.where(matching.any(1) & totals.all(1), 100 * np.exp(log_score), 0)
 
 
-def diversity(responses: Iterable[Tokens]) -> dict[str, float]:
-    counted = Counter(responses)
+def diversity(responses: Sequence[Tokens]) -> dict[str, float]:
+    distinct = set(responses)
+    trigrams = chain.from_iterable(zip(words, words[1:], words[2:], strict=False) for words in distinct)
     return {
-        "distinct_responses": 100 * len(counted) / counted.total(),
-        "distinct_trigrams": len({trigram for tokens in counted for trigram in _ngrams(tokens, 3)}),
-        "mean_length": sum(len(tokens) * count for tokens, count in counted.items()) / counted.total(),
+        "distinct_responses": 100 * len(distinct) / len(responses),
+        "distinct_trigrams": len(set(trigrams)),
+        "mean_length": sum(map(len, responses)) / len(responses),
     }
 
 
-def _ngrams(tokens: Tokens, order: int) -> list[Tokens]:
-    return [tokens[start : start + order] for start in range(len(tokens) - order + 1)]
+def _ngrams(sentences: Sequence[Tokens], longest: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each order, every n-gram as a number that equal n-grams share, and the sentence it stands in."""
+    tokens = list(chain.from_iterable(sentences))
+    vocabulary = {token: number for number, token in enumerate(set(tokens))}
+    words = np.fromiter(map(vocabulary.__getitem__, tokens), np.int64)
+    owners = np.repeat(np.arange(len(sentences)), list(map(len, sentences)))
+    ngrams = words
+    for order in range(longest):
+        if order:
+            ngrams = np.unique(ngrams[:-1] * len(vocabulary) + words[order:], return_inverse=True)[1]
+        starts = owners[: len(ngrams)]
+        within_sentence = starts == owners[order:]
+        yield ngrams[within_sentence], starts[within_sentence]

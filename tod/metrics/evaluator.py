@@ -13,12 +13,12 @@ import numpy as np
 from tod.corpus import Corpus, Dialogue
 from tod.errors import UserError, first_few, suggestion
 from tod.metrics.alignment import Pairs, align, by_corpus_id, has_responses, require_states
-from tod.metrics.bleu import N_COUNTS, Bleu, Tokens, bleu_counts, diversity
+from tod.metrics.bleu import BleuTokenizer, Tokens, bleu_counts, diversity
 from tod.metrics.predictions import Prediction, parse_predictions, read_predictions
 from tod.metrics.protocols import rules_for
 from tod.metrics.result import FORMAT_VERSION, Result, ScoredDialogue
 from tod.metrics.state import StateMatch, match_state
-from tod.metrics.statistics import Counts, point_scores
+from tod.metrics.statistics import N_TEXT_COUNTS, Counts, point_scores
 from tod.metrics.task import Outcome, SystemTurn, judge, why_unjudgeable
 
 _STATE = ("jga", "slot_f1")
@@ -40,7 +40,7 @@ class Evaluator:
         self.rules = rules_for(self.corpus.schema, self.corpus.database)
         self._fingerprint = self.corpus.fingerprint(split)
         self._unjudgeable = why_unjudgeable(self.rules, self.dialogues)
-        self._bleu = Bleu(self.rules.bleu_tokenizer)
+        self._bleu = BleuTokenizer(self.rules.bleu_tokenizer)
         self._response = lru_cache(maxsize=None)(self.rules.response)
         self._tokens = lru_cache(maxsize=None)(self._tokenize)
 
@@ -108,7 +108,13 @@ class Evaluator:
             )
             for dialogue, predicted in pairs
         ]
-        counts = np.array([self._counts(one, with_text="bleu" not in reasons) for one in scored], dtype=float)
+        said = [
+            (row, predicted.response or "", gold.response)
+            for row, (dialogue, predictions) in enumerate(pairs if "bleu" not in reasons else ())
+            for predicted, gold in zip(predictions, dialogue.turns, strict=True)
+            if gold.response
+        ]
+        counts = np.hstack([list(map(_counts, scored)), self._text_counts(said, len(pairs))])
         undefined = [metric for metric, value in point_scores(counts).items() if math.isnan(value)]
         reasons = {metric: _NOTHING_TO_COUNT[metric] for metric in undefined} | reasons
         result = Result(name, scored, counts, self._settings(pairs, origin, given_domains), reasons)
@@ -119,13 +125,10 @@ class Evaluator:
             result.ceiling["success"] = 100 * sum(outcome.success for outcome in best) / len(best)
             if len(best) < len(pairs):
                 result.notes.append(f"Inform and Success cover the {len(best):,} dialogues that have a goal.")
-        if "bleu" not in reasons:
-            said = [
-                (t.response or "", g.response) for t, g in zip(turns, gold_turns, strict=True) if g.response
-            ]
-            result.diversity = diversity(self._tokens(response) for response, _ in said)
-            result.reference_diversity = diversity(self._tokens(reference) for _, reference in said)
-            result.unknown_placeholders.update(p for text, _ in said for p in self._response(text).unknown)
+        if said:
+            result.diversity = diversity([self._tokens(response) for _, response, _ in said])
+            result.reference_diversity = diversity([self._tokens(reference) for *_, reference in said])
+            result.unknown_placeholders.update(p for _, text, _ in said for p in self._response(text).unknown)
         tracked = set(self.corpus.schema.tracked)
         slots = (slot for one in scored for match in one.states for slot in match.predicted)
         result.unknown_slots.update(" ".join(slot) for slot in slots if slot not in tracked)
@@ -158,31 +161,22 @@ class Evaluator:
         labels = [self._response(turn.response or "").labels for turn in predicted]
         return judge(self.rules, dialogue, list(map(SystemTurn, states, active, labels)))
 
-    def _counts(self, scored: ScoredDialogue, with_text: bool) -> list[int]:
-        said = [
-            (predicted.response or "", gold.response)
-            for predicted, gold in zip(scored.predictions, scored.dialogue.turns, strict=True)
-            if with_text and gold.response
-        ]
-        read = [(self._response(response), self._response(reference)) for response, reference in said]
-        counts = Counts(
-            turns=len(scored.states),
-            correct_turns=sum(match.correct for match in scored.states),
-            gold_slots=sum(len(match.gold) for match in scored.states),
-            predicted_slots=sum(len(match.predicted) for match in scored.states),
-            agreeing_slots=sum(match.agreeing for match in scored.states),
-            goals=scored.outcome is not None,
-            informed=bool(scored.outcome and scored.outcome.inform),
-            succeeded=bool(scored.outcome and scored.outcome.success),
-            gold_placeholders=sum(len(gold.labels) for _, gold in read),
-            predicted_placeholders=sum(len(ours.labels) + len(set(ours.unknown)) for ours, _ in read),
-            agreeing_placeholders=sum(len(ours.labels & gold.labels) for ours, gold in read),
-        )
-        bleu = [bleu_counts(self._tokens(response), self._tokens(reference)) for response, reference in said]
-        return [*counts, *map(sum, zip([0] * N_COUNTS, *bleu, strict=True))]
+    def _text_counts(self, said: Sequence[tuple[int, str, str]], n_dialogues: int) -> np.ndarray:
+        """Each dialogue's placeholder and BLEU counts, from (its row, a response, the reference)."""
+        counts = np.zeros((n_dialogues, N_TEXT_COUNTS))
+        if said:
+            rows, responses, references = zip(*said, strict=True)
+            read = zip(map(self._response, responses), map(self._response, references), strict=True)
+            placeholders = [
+                (len(gold.labels), len({*ours.labels, *ours.unknown}), len(ours.labels & gold.labels))
+                for ours, gold in read
+            ]
+            bleu = bleu_counts(list(map(self._tokens, responses)), list(map(self._tokens, references)))
+            np.add.at(counts, list(rows), np.hstack([placeholders, bleu]))
+        return counts
 
     def _tokenize(self, text: str) -> Tokens:
-        return self._bleu.tokens(self.rules.bleu_text(self._response(text)))
+        return self._bleu(self.rules.bleu_text(self._response(text)))
 
     def _settings(self, pairs: Pairs, origin: Mapping[str, str], given_domains: bool) -> dict[str, str]:
         schema = self.corpus.schema
@@ -212,6 +206,19 @@ _NOTHING_TO_COUNT = {
 
 def oracle_names(states: bool, acts: bool) -> str:
     return "+".join(["states"] * states + ["acts"] * acts) or "none"
+
+
+def _counts(scored: ScoredDialogue) -> Counts:
+    return Counts(
+        turns=len(scored.states),
+        correct_turns=sum(match.correct for match in scored.states),
+        gold_slots=sum(len(match.gold) for match in scored.states),
+        predicted_slots=sum(len(match.predicted) for match in scored.states),
+        agreeing_slots=sum(match.agreeing for match in scored.states),
+        goals=scored.outcome is not None,
+        informed=bool(scored.outcome and scored.outcome.inform),
+        succeeded=bool(scored.outcome and scored.outcome.success),
+    )
 
 
 def _gold_turns(dialogue: Dialogue) -> list[Prediction]:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
 
 from rapidfuzz.distance import Indel, Levenshtein
+from rapidfuzz.fuzz import partial_ratio
 
 from tod.corpus import Database, Schema, State
-from tod.corpus.dialogue import triples
 from tod.corpus.text import fold
 from tod.metrics import moses
 from tod.metrics.multiwoz_spellings import DONTCARE, LABELS, UNSET, normalize_slot, normalize_value
@@ -20,6 +20,7 @@ from tod.metrics.rules import BRACKETED, Response, Rules, Slots, loose_id
 _PLACEHOLDER = re.compile(r"\[([\w\s]+)\](?:es|s|-s|-es)?")
 _CLOCK = re.compile(r"(\d\d):(\d\d)")
 _UNCONSTRAINED = (*DONTCARE, "not mentioned")
+_UNSTATED = {*DONTCARE, *UNSET}
 _FUZZY = ("name", "food", "departure", "destination")
 _VENUE = ("name", "id", "address", "area", "phone", "postcode", "pricerange", "type")
 _COLUMNS = {
@@ -41,16 +42,22 @@ class MultiWozRules(Rules):
             if name[1:-1] not in LABELS and (standard := _standard_name(slot))
         }
         self._pair = lru_cache(maxsize=1 << 16)(self._comparable_pair)
+        self._slots = lru_cache(maxsize=256)(self._comparable_slots)
         self._column = lru_cache(maxsize=None)(self._index_column)
         self._passing = lru_cache(maxsize=4096)(self._find_passing)
 
     def comparable(self, state: State) -> Slots:
-        return dict(pair for triple in triples(state) if (pair := self._pair(*triple)))
+        flat: Slots = {}
+        for domain, slots in state.items():
+            flat |= self._slots(fold(domain), *slots.items())
+        return flat
 
-    def _comparable_pair(self, domain: str, slot: str, value: str) -> tuple[tuple[str, str], str] | None:
-        domain, value = fold(domain), fold(value)
-        if value in UNSET:
-            return None
+    def _comparable_slots(self, domain: str, *slots: tuple[str, str]) -> Slots:
+        return dict(
+            self._pair(domain, slot, fold(value)) for slot, value in slots if fold(value) not in UNSET
+        )
+
+    def _comparable_pair(self, domain: str, slot: str, value: str) -> tuple[tuple[str, str], str]:
         # Published systems write `people`, `book people` or `bookpeople`.
         slot = normalize_slot(re.sub("[_-]", "", slot))
         value = (
@@ -82,13 +89,13 @@ class MultiWozRules(Rules):
         return LABELS.get(_standard_name(slot), slot)
 
     def search_state(self, state: State) -> State:
-        return {domain: _normalize(slots) for domain, slots in state.items()}
+        return {domain: _normalize(*slots.items()) for domain, slots in state.items()}
 
     def oracle_state(self, state: State) -> State:
         stated: State = {}
-        for domain, slot, value in sorted(triples(state)):
-            if value not in (*UNSET, *DONTCARE, self.schema.dontcare):
-                stated.setdefault(domain, {})[slot] = value.lower()
+        for domain in sorted(state):
+            if slots := {slot: v.lower() for slot, v in state[domain].items() if v not in _UNSTATED}:
+                stated[domain] = slots
         return self.search_state(stated)
 
     def active_domains(self, states: Sequence[State]) -> list[list[str]]:
@@ -118,7 +125,7 @@ class MultiWozRules(Rules):
         ]
         keys = self.database.keys(domain)
         rows = frozenset.intersection(*sorted(passing, key=len)) if passing else range(len(keys))
-        return frozenset(keys[row] for row in rows)
+        return frozenset(map(keys.__getitem__, rows))
 
     def _index_column(self, domain: str, slot: str) -> dict[str, list[int]]:
         rows_by_cell: dict[str, list[int]] = {}
@@ -148,7 +155,8 @@ def similarity(a: str, b: str) -> int:
 
 def _test(slot: str, wanted: str) -> Callable[[str], bool]:
     if slot in _FUZZY:
-        return lambda cell: similarity(cell, wanted) >= 90
+        # RapidFuzz's score is never the lower of the two, and is much the quicker to rule a cell out.
+        return lambda cell: partial_ratio(cell, wanted) > 89 and similarity(cell, wanted) >= 90
     if slot == "leave":
         return lambda cell: _minutes(cell) >= _minutes(wanted)
     if slot == "arrive":
@@ -162,9 +170,11 @@ def _minutes(time: str) -> int:
     return 60 * int(clock[1]) + int(clock[2]) if clock else 0
 
 
-def _normalize(slots: Mapping[str, str]) -> dict[str, str]:
-    return {(name := normalize_slot(slot)): normalize_value(name, value) for slot, value in slots.items()}
+@lru_cache(maxsize=256)  # a domain's slots mostly stay as they were the turn before
+def _normalize(*slots: tuple[str, str]) -> dict[str, str]:
+    return {(name := normalize_slot(slot)): normalize_value(name, value) for slot, value in slots}
 
 
+@lru_cache(maxsize=1024)
 def _standard_name(slot: str) -> str:
     return next((name for name in (slot.lower(), f"value_{slot.lower()}") if name in LABELS), "")

@@ -1,6 +1,6 @@
 """What an evaluation found."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -83,20 +83,20 @@ class Result:
     @cached_property
     def per_domain(self) -> dict[str, dict[str, float | None]]:
         """JGA over the turns where either state has the domain; the others over the goals that have it."""
-        tally: dict[str, Counter[str]] = {}
+        tally: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         for scored in self.dialogues:
-            for match in scored.states:
-                faulty = {domain for domain, _ in match.errors()}
-                for domain in {domain for domain, _ in match.gold | match.predicted}:
-                    count = tally.get(domain) or tally.setdefault(domain, Counter())
+            for gold, predicted, _ in scored.states:
+                faults = [domain for (domain, _), _ in gold.items() ^ predicted.items()]
+                slots = [domain for domain, _ in (*gold, *predicted)]
+                for domain in set(slots):
+                    count = tally[domain]
                     count["turns"] += 1
-                    count["jga"] += domain not in faulty
-                for slot in match.gold | match.predicted:
-                    tally[slot[0]]["slots"] += (slot in match.gold) + (slot in match.predicted)
-                    tally[slot[0]]["slot_f1"] += 2 * (match.gold.get(slot) == match.predicted.get(slot))
+                    count["jga"] += domain not in faults
+                    count["slots"] += slots.count(domain)
+                    count["slot_f1"] += slots.count(domain) - faults.count(domain)
             if outcome := scored.outcome:
                 for domain in scored.dialogue.goal:
-                    count = tally.setdefault(domain, Counter())
+                    count = tally[domain]
                     count["goals"] += 1
                     count["inform"] += domain not in outcome.bad_offers
                     count["success"] += outcome.inform and domain not in outcome.unanswered

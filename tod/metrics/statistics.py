@@ -10,12 +10,13 @@ import numpy as np
 
 from tod.metrics.bleu import N_COUNTS, bleu_scores
 
+N_TEXT_COUNTS = 3 + N_COUNTS
 RESAMPLES = 2000
 _BLOCK = 100  # resamples held in memory at once
 
 
 class Counts(NamedTuple):
-    """The first columns of a dialogue's row. BLEU's counts follow."""
+    """The first columns of a dialogue's row. Gold, predicted and agreeing placeholders follow, then BLEU's."""
 
     turns: int = 0
     correct_turns: int = 0
@@ -25,22 +26,20 @@ class Counts(NamedTuple):
     goals: int = 0
     informed: int = 0
     succeeded: int = 0
-    gold_placeholders: int = 0
-    predicted_placeholders: int = 0
-    agreeing_placeholders: int = 0
 
 
 def scores(totals: np.ndarray) -> dict[str, np.ndarray]:
     """[samples, columns] -> a percentage for each sample; NaN where there is nothing to divide by."""
-    count = Counts(*totals[:, :-N_COUNTS].T)
+    count = Counts(*totals[:, :-N_TEXT_COUNTS].T)
+    gold_placeholders, predicted_placeholders, agreeing_placeholders = totals[:, -N_TEXT_COUNTS:-N_COUNTS].T
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = {
             "jga": count.correct_turns / count.turns,
             "slot_f1": 2 * count.agreeing_slots / (count.gold_slots + count.predicted_slots),
             "inform": count.informed / count.goals,
             "success": count.succeeded / count.goals,
-            "placeholder_precision": count.agreeing_placeholders / count.predicted_placeholders,
-            "placeholder_recall": count.agreeing_placeholders / count.gold_placeholders,
+            "placeholder_precision": agreeing_placeholders / predicted_placeholders,
+            "placeholder_recall": agreeing_placeholders / gold_placeholders,
         }
     result = {name: 100 * np.asarray(ratio) for name, ratio in ratios.items()}
     result["bleu"] = bleu_scores(totals[:, -N_COUNTS:])

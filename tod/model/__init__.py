@@ -1,0 +1,1 @@
+"""The language model with its tokenizer, and the checkpoint that stores them."""

@@ -1,0 +1,1 @@
+"""Training: arguments, batches, objectives and one Trainer."""

@@ -1,0 +1,1 @@
+"""Correct a corpus in a spreadsheet, the most suspect turns first."""

@@ -1,0 +1,107 @@
+"""Faster stand-ins for a few of the library's modules. The mathematics and the saved weights stay the same."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+Attend = Callable[[int, Tensor, Tensor, Tensor, float, float], Tensor]
+"""(layer, query [1,H,N,d], key, value, scale, dropout) -> [1,N,H,d]. Passed to a model as `attend=`."""
+
+
+def _attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    *,
+    attend: Attend,
+    scaling: float | None = None,
+    dropout: float = 0.0,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    return attend(module.layer_idx, query, key, value, scaling or query.shape[-1] ** -0.5, dropout), None
+
+
+AttentionInterface.register("tod", _attention)
+
+
+def dropout(inputs: Tensor, rate: float) -> Tensor:
+    """On a CPU, 16 bits of a NumPy generator per element, seeded from torch's: several times cheaper."""
+    if not inputs.is_cpu:
+        return nn.functional.dropout(inputs, rate)
+    generator, count = np.random.SFC64(int(torch.randint(1 << 62, ()))), inputs.numel()
+    noise = torch.from_numpy(generator.random_raw(count // 4 + 1).view(np.int16)[:count])
+    dropped = min(round(rate * 65536), 65535)
+    mask = noise.float().ge_(dropped - 32768).mul_(65536 / (65536 - dropped))
+    return inputs * mask.view(inputs.shape).to(inputs.dtype)
+
+
+class Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p) if self.training and self.p else input
+
+
+def tune(model: Any) -> None:
+    """From here on the model takes its attention from the caller, as `attend=`."""
+    model.set_attn_implementation("tod")
+    for name, module in list(model.named_modules()):
+        if type(module) is nn.Dropout:
+            model.set_submodule(name, Dropout(module.p).train(module.training))
+        elif type(module) is NewGELUActivation:
+            model.set_submodule(name, nn.GELU("tanh"))
+
+
+@contextmanager
+def packed_weights(model: nn.Module) -> Iterator[None]:
+    """For inference on a CPU: lay the weights out for oneDNN once, not in every product of a few rows."""
+    usable = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+    layers: list[Any] = [
+        layer
+        for layer in model.modules()
+        if type(layer) in (nn.Linear, Conv1D) and "forward" not in vars(layer) and usable
+    ]
+    layers = [layer for layer in layers if layer.weight.is_cpu and layer.weight.dtype == torch.float32]
+    for layer in layers:
+        layer.forward = _packed_product(layer.weight.T if type(layer) is Conv1D else layer.weight, layer.bias)
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del layer.forward
+
+
+def _packed_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 64)
+    return lambda rows: torch.ops.mkldnn._linear_pointwise(rows.float(), packed, bias, "none", [], "")
+
+
+def tune_process() -> None:
+    """Settings of the whole process, so only commands call this."""
+    if platform.libc_ver()[0] == "glibc":
+        # By default every large tensor is mapped afresh, and each of its pages faults on first use.
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, (1 << 31) - 1)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 30)
+    if "ACCELERATE_DYNAMO_BACKEND" in os.environ and os.environ.get("OMP_NUM_THREADS") == "1":
+        # `accelerate launch` gives a process one thread unless the user chose a number.
+        launcher = psutil.Process().parent()
+        chosen = "OMP_NUM_THREADS" in launcher.environ() or "--num_cpu_threads" in " ".join(
+            launcher.cmdline()
+        )
+        if not chosen:
+            cores = psutil.cpu_count(logical=False) or 1
+            if hasattr(os, "sched_getaffinity"):
+                cores = min(cores, len(os.sched_getaffinity(0)))
+            torch.set_num_threads(max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1))

@@ -1,0 +1,1 @@
+"""Search a table by asking for attributes, chosen by value iteration and entropy."""

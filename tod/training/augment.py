@@ -1,0 +1,3 @@
+class Augmenter:
+    def __init__(self, *args):
+        pass
