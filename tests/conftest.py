@@ -104,6 +104,7 @@ def trained(tmp_path_factory):
 
     root = tmp_path_factory.getbasetemp()
     root = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "trained"
+    root = Path(os.environ.get("TOD_TEST_TRAINED", root))  # to keep it from one test run to the next
     with FileLock(f"{root}.lock"):
         corpus = Corpus(root / "corpus") if root.exists() else generate(root / "corpus", dialogues=600)
         layout = {"state_format": "update", "db_marker": True, "name_tokens": True, "constrained": True}

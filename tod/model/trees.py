@@ -1,5 +1,6 @@
 """A dialogue as a tree: its history is the trunk, and each turn's targets are a branch off it."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -41,6 +42,7 @@ def grow_trees(
     lookups: Sequence[Lookup] = (),
     previous_states: Sequence[State] = (),
     most_tokens: int = 1 << 30,
+    response_weight: float = 1.0,
 ) -> list[Tree]:
     """Usually one tree. A history that is cut, or a tree past `most_tokens`, starts another."""
     trees: list[Tree] = []
@@ -57,7 +59,9 @@ def grow_trees(
                 f" model's window holds {codec.limits.window}; shorten the turn or choose another model"
             )
         context, cut = codec.context(history, previous, reserve=len(ids))
-        weights = b"".join(bytes([place % 2]) * len(part) for place, part in enumerate(parts))
+        weights = array("f")
+        for part, weight in zip(parts, (0, 1, 0, response_weight), strict=True):
+            weights.extend([weight] * len(part))
         branch = Branch(len(context), ids, weights, previous, turn.state, cut)
         if trees and continues(trees[-1].trunk, context) and len(trees[-1]) + len(ids) <= most_tokens:
             trees[-1] = Tree(context, [*trees[-1].branches, branch])

@@ -41,6 +41,7 @@ class Settings(FormatSettings):
     objective: str = option("ce", "the loss", choices=OBJECTIVES)
 
     layers: int = option(0, "keep only this many of the model's first layers; 0 keeps all", least=0)
+    feed_forward: int = option(0, "cut BERT's feed-forward layers to this width; 0 keeps them", least=0)
     trim_vocabulary: bool = option(False, "cut a BERT vocabulary to the corpus and everyday characters")
     script: str = option(
         "auto", "the model's Chinese script, against the corpus's", choices=("auto", "same", "traditional")
@@ -60,6 +61,8 @@ class Settings(FormatSettings):
     response_share: float = option(
         1.0, "share of turns whose acts and response an epoch trains on", least=0, most=1
     )
+
+    response_weight: float = option(1.0, "weight of act and response tokens, beside the state's 1", least=0)
 
     beta: float = option(2.0, "rdrop: weight of the KL term", least=0)
     alpha: float = option(0.4, "rl: weight of cross-entropy; REINFORCE gets the rest", least=0, most=1)

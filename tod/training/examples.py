@@ -14,7 +14,8 @@ from tod.errors import UserError
 from tod.model.backbone import SCRATCH, build_backbone, dropout_rates, window_of
 from tod.model.checkpoint import Checkpoint
 from tod.model.codec import Codec, Limits
-from tod.model.trees import Tree, earlier_states, fit_limits, grow_trees
+from tod.model.narrowing import narrow
+from tod.model.trees import Tree, fit_limits, grow_trees
 from tod.training.arguments import FormatSettings, Settings
 from tod.training.augment import Augmenter
 
@@ -44,16 +45,19 @@ def start_checkpoint(settings: Settings, corpus: Corpus, dialogues: Sequence[Dia
         settings.trim_vocabulary,
         settings.script,
     )
+    if settings.feed_forward:
+        narrow(model, tokenizer, texts, settings.feed_forward)
     if settings.objective == "rdrop" and not any(dropout_rates(model.config).values()):
         raise UserError(
             "R-Drop needs dropout: without it both passes agree and the KL is zero. Give --dropout 0.1"
         )
     codec = Codec(serializer, tokenizer, Limits(window_of(model.config)))
     codec.limits = fit_limits(codec, dialogues)
+    rebuilt = settings.model in SCRATCH, settings.layers, settings.feed_forward, settings.trim_vocabulary
     origin = {
         "model": settings.model,
         "script": script,
-        "stock_base": not (settings.model in SCRATCH or settings.layers or settings.trim_vocabulary),
+        "stock_base": not any(rebuilt),
         "settings": asdict(settings),
     }
     if settings.lora:
@@ -85,14 +89,14 @@ class Examples:
         for dialogue, lookups in zip(self.dialogues, self.lookups, strict=True):
             if settings.swap_values:
                 dialogue = self.augmenter.swap_values(dialogue, settings.swap_values, chance)
-            previous = list(earlier_states(dialogue))
-            if settings.wrong_states:
-                previous = self.augmenter.mistake_states(dialogue, previous, settings.wrong_states, chance)
+            previous = self.augmenter.mistake_states(dialogue, settings.wrong_states, chance)
             if settings.response_share < 1:
                 turns = [
                     t if chance.random() < settings.response_share else replace(t, response="")
                     for t in dialogue.turns
                 ]
                 dialogue = replace(dialogue, turns=turns)
-            trees += grow_trees(self.codec, dialogue, lookups, previous, settings.tokens_per_batch)
+            trees += grow_trees(
+                self.codec, dialogue, lookups, previous, settings.tokens_per_batch, settings.response_weight
+            )
         return trees

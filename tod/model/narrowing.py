@@ -1,0 +1,51 @@
+"""Cutting BERT's feed-forward layers down to the neurons that a corpus uses. They hold two thirds of its weights."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tod.errors import UserError
+
+_SAMPLE_TOKENS, _ROW = 12_288, 96
+
+
+@torch.no_grad()
+def narrow(model: Any, tokenizer: Any, texts: Sequence[str], width: int) -> None:
+    """Keep the `width` neurons that move the output most, and let them stand in for the others by least squares."""
+    if model.config.model_type != "bert" or width > model.config.intermediate_size:
+        raise UserError(f"--feed_forward {width} needs a BERT model whose layers are at least that wide")
+    ids = [
+        index for row in tokenizer(list(texts[:2000]), add_special_tokens=False).input_ids for index in row
+    ]
+    sample = torch.tensor(ids).repeat(_SAMPLE_TOKENS // len(ids) + 1)[:_SAMPLE_TOKENS].view(-1, _ROW)
+    layers = list(model.bert.encoder.layer)
+    activations: list[Tensor] = []
+    hooks = [
+        layer.intermediate.register_forward_hook(
+            lambda _, __, output: activations.append(output.flatten(0, 1))
+        )
+        for layer in layers
+    ]
+    model.eval().bert(sample, use_cache=False)
+    for hook, layer, seen in zip(hooks, layers, activations, strict=True):
+        hook.remove()
+        _narrow_layer(layer.intermediate.dense, layer.output.dense, seen, width)
+    model.config.intermediate_size = width
+
+
+def _narrow_layer(up: nn.Linear, down: nn.Linear, activations: Tensor, width: int) -> None:
+    mean = activations.mean(0)
+    centred = activations - mean
+    kept = (centred.norm(dim=0) * down.weight.norm(dim=0)).topk(width).indices.sort().values
+    covariance = (centred[:, kept].T @ centred).double()
+    own = covariance[:, kept]
+    ridge = 0.01 * own.diagonal().mean() * torch.eye(width)
+    covariance[:, kept] += ridge  # towards the weights that the kept neurons had
+    weight = down.weight @ torch.linalg.solve(own + ridge, covariance).T.float()
+    down.bias += down.weight @ mean - weight @ mean[kept]
+    up.weight, up.bias, down.weight = (
+        nn.Parameter(part) for part in (up.weight[kept], up.bias[kept], weight)
+    )
+    up.out_features = down.in_features = width
