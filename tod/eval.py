@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     options = DecodingOptions.from_arguments(arguments)
     _check(arguments, sources, options)
     if all(source.is_file for source in sources):
-        gc.disable()  # scoring makes many small objects and no garbage; searching them took a third of the time
+        gc.disable()  # scoring makes many small objects and no garbage; scans took a third of the time
     try:
         _evaluate(groups, options, arguments)
     finally:

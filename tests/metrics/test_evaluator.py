@@ -58,12 +58,13 @@ def test_unparseable_output_is_wrong_even_where_the_gold_state_is_empty(evaluato
     [
         (1, {"response": "电话是[餐厅_电话]"}, [0, 0], "never said [餐厅_名称]"),
         (1, {"state": {"餐厅": {"区域": "东"}}}, [0, 0], "1 of the 2 that the state at turn 2 selects"),
-        (1, {"state": {}}, [0, 0], "turn 2 selects no row"),
+        (1, {"state": {"餐厅": {"区域": "西"}}}, [0, 0], "turn 2 selects no row"),
+        (1, {"state": {}}, [0, 0], "said [餐厅_名称] only while this domain was not active"),
         (2, {"response": "[餐厅_名称][餐厅_编号]", "state": {"餐厅": {"价格": "贵"}}}, [0, 0], "酒楼"),
         (2, {"response": "[餐厅_名称][餐厅_编号]", "state": {"餐厅": {}}}, [1, 1], ""),
         (1, {"response": "[餐厅_名称]"}, [1, 0], "never said [餐厅_电话]"),
     ],
-    ids=["no offer", "too wide", "no state", "replaced", "earlier offer stands", "request"],
+    ids=["no offer", "too wide", "no row", "no state", "replaced", "earlier offer stands", "request"],
 )
 def test_inform_and_success_give_their_reason(evaluator, perfect, turn, change, outcome, reason):
     perfect["D0"][turn] |= change
@@ -71,6 +72,15 @@ def test_inform_and_success_give_their_reason(evaluator, perfect, turn, change, 
     assert result.to_json()["dialogues"] == {"D0": outcome, "D1": [1, 1], "D2": [1, 1], "D3": [1, 1]}
     assert [result["inform"], result["success"]] == [75 + 25 * passed for passed in outcome]
     assert reason in str(result.dialogues[0].outcome)
+
+
+def test_a_response_is_heard_only_in_the_active_domain(evaluator, perfect):
+    for turns in perfect.values():
+        for turn in turns:
+            turn["active_domains"] = ["餐厅"]
+    perfect["D0"][2]["active_domains"] = []
+    result = evaluator.score(perfect)
+    assert (result["inform"], result["success"], result.settings["domains"]) == (100, 75, "given")
 
 
 def test_a_reference_counts_only_once_the_booking_is_made(evaluator, perfect):

@@ -7,6 +7,7 @@ from tod.metrics import Evaluator, Prediction, write_predictions
 from tod.metrics.bleu import BleuTokenizer
 from tod.metrics.multiwoz import MultiWozRules, similarity
 from tod.metrics.multiwoz_spellings import LABELS, normalize_value
+from tod.metrics.task import infer_domains
 
 SLOTS = {"name": Slot(), "area": Slot(), "bookday": Slot("booking"), "booktime": Slot("booking")}
 TRAIN = Domain({"day": Slot(), "leave": Slot(), "trainid": Slot("fact")}, key="trainid")
@@ -36,6 +37,14 @@ def test_every_outcome_is_the_standard_evaluators(english, real_data, system):
     assert result["bleu"] == pytest.approx(figures["bleu"], abs=0.001)
     for metric, rates in figures["per_domain"].items():
         assert {domain: round(result.per_domain[domain][metric], 1) for domain in rates} == rates
+
+
+def test_a_constant_response_beats_the_references_and_is_shown_up(english):
+    turn = Prediction(" ".join(f"[{name}]" for name in LABELS))
+    result = english.score({d.id: [turn] * len(d.turns) for d in english.dialogues}, oracle_states=True)
+    assert (result["inform"], result["success"]) == pytest.approx((96.0, 95.8))
+    assert result["placeholder_precision"] < 10 and result.diversity["distinct_responses"] < 0.1
+    assert result.notes[0].startswith("Above the gold ceiling")
 
 
 def test_a_written_file_has_standard_placeholders_and_the_same_scores(english, tmp_path):
@@ -85,7 +94,7 @@ def test_the_active_domain_follows_the_changes():
         {"hotel": {"a": "1"}},
         {"hotel": {"a": "1"}, "taxi": {"a": "1"}, "train": {"a": "1", "b": "2"}},
     )
-    active = RULES.active_domains([{}, hotel, both, both, both, hotel])
+    active = infer_domains([{}, hotel, both, both, both, hotel])
     assert active == [[], ["hotel"], ["train"], ["taxi"], ["taxi"], ["taxi"]]
 
 

@@ -89,7 +89,7 @@ def quantity(text: str) -> float | None:
 
 
 def _bounds(match: str, wanted: str) -> tuple[float, float]:
-    """The least and the greatest quantity that pass. Under `range` the words say which: `50-100`, `4分以上`."""
+    """The least and greatest quantity that pass. Under `range` the words say which: `50-100`, `4分以上`."""
     ends = [_value(found) for found in _QUANTITY.finditer(wanted)][:2]
     if not ends:
         return math.inf, -math.inf

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import shutil
 from collections.abc import Sequence
@@ -19,6 +20,10 @@ from tod.files import cache_folder, read_json, write_json
 from tod.metrics.predictions import Prediction, Predictions
 from tod.model import kernels
 from tod.model.checkpoint import Checkpoint, format_file
+
+_JOURNAL_VERSION = 1
+
+log = logging.getLogger(__name__)
 
 
 def predict(
@@ -67,13 +72,13 @@ def predict_split(
     processes = PartialState(cpu=os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true")
     checkpoint = Checkpoint.load(run, processes.device, options.precision)
     checkpoint.require_fit(corpus)
-    files = sorted(path for path in format_file(run).parent.glob("*") if path.suffix == ".safetensors")
-    job = [
-        [(str(path.resolve()), path.stat().st_mtime_ns) for path in (format_file(run), *files)],
-        [corpus.fingerprint(split), [dialogue.id for dialogue in dialogues]],
-        [asdict(options), oracle_states, oracle_acts],
-    ]
-    journal = cache_folder() / "decoding" / hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
+    task = [corpus.fingerprint(split), [d.id for d in dialogues], asdict(options), oracle_states, oracle_acts]
+    journal = _journal(run, task)
+    if processes.is_main_process:
+        verb = "resuming" if journal.is_dir() else "decoding"
+        where = f" on {processes.num_processes} processes" * (processes.num_processes > 1)
+        log.info("%s %d %s dialogues with %s%s", verb, len(dialogues), split, run, where)
+    processes.wait_for_everyone()  # so that no other process has begun the journal by then
     decoder = TurnDecoder(checkpoint, corpus.database, options)
     predictions = predict(decoder, dialogues, journal, oracle_states=oracle_states, oracle_acts=oracle_acts)
     if not processes.is_main_process:
@@ -84,6 +89,14 @@ def predict_split(
     if checkpoint.codec.serializer.updates:
         history += "+gold-state" if oracle_states else "+own-state"
     return predictions, {"history": history, "decoding": f"{options}{'-constrained' * layout.constrained}"}
+
+
+def _journal(run: str, task: object) -> Path:
+    """Where finished groups wait for the rest. Other weights or another task get another folder."""
+    description = format_file(run)
+    files = [description, *sorted(description.parent.glob("*.safetensors"))]
+    job = [_JOURNAL_VERSION, [(str(path.resolve()), path.stat().st_mtime_ns) for path in files], task]
+    return cache_folder() / "decoding" / hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
 
 
 def _prediction(turn: Decoded) -> Prediction:

@@ -19,7 +19,7 @@ from tod.metrics.protocols import rules_for
 from tod.metrics.result import FORMAT_VERSION, Result, ScoredDialogue
 from tod.metrics.state import StateMatch, match_state
 from tod.metrics.statistics import N_TEXT_COUNTS, Counts, point_scores
-from tod.metrics.task import Outcome, SystemTurn, judge, why_unjudgeable
+from tod.metrics.task import Outcome, SystemTurn, infer_domains, judge, why_unjudgeable
 
 _STATE = ("jga", "slot_f1")
 _TASK = ("inform", "success", "combined")
@@ -157,7 +157,7 @@ class Evaluator:
         else:
             states = [self.rules.search_state(turn.state or {}) for turn in predicted]
         given = [turn.active_domains or [] for turn in predicted]
-        active = given if given_domains else self.rules.active_domains(states)
+        active = given if given_domains else infer_domains(states)
         labels = [self._response(turn.response or "").labels for turn in predicted]
         return judge(self.rules, dialogue, list(map(SystemTurn, states, active, labels)))
 
@@ -227,6 +227,8 @@ def _gold_turns(dialogue: Dialogue) -> list[Prediction]:
 
 def _notes(result: Result, turns: Sequence[Prediction], given_domains: bool) -> list[str]:
     notes = []
+    if any(result.scores[metric] > best + 1e-9 for metric, best in result.ceiling.items()):
+        notes.append("Above the gold ceiling: saying more placeholders does that, so check their precision.")
     if result.n_unparseable:
         notes.append(f"Unparseable turns, counted as wrong: {result.n_unparseable:,}.")
     if result.unknown_placeholders:

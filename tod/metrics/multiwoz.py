@@ -5,7 +5,7 @@ accuracy, and its silent stand-ins for whatever is missing, are not kept.
 """
 
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
 
 from rapidfuzz.distance import Indel, Levenshtein
@@ -97,22 +97,6 @@ class MultiWozRules(Rules):
             if slots := {slot: v.lower() for slot, v in state[domain].items() if v not in _UNSTATED}:
                 stated[domain] = slots
         return self.search_state(stated)
-
-    def active_domains(self, states: Sequence[State]) -> list[list[str]]:
-        """At most one domain a turn, inferred from how the state changes."""
-        active: list[list[str]] = []
-        before: State = {}
-        changed_before: list[str] = []
-        current = ""
-        for state in states:
-            changed = [d for d, slots in state.items() if not slots.items() <= before.get(d, {}).items()]
-            if changed and current not in changed:
-                current = max(changed, key=lambda domain: len(state[domain]))
-            elif not changed and len(changed_before) > 1:
-                current = next((d for d in changed_before if d in state and d != current), current)
-            active.append([current] if current else [])
-            before, changed_before = state, changed
-        return active
 
     def has_entities(self, domain: str) -> bool:
         return domain in _COLUMNS and super().has_entities(domain)

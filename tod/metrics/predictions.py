@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from tod.corpus import Schema, State
+from tod.corpus.tables import unzip_json
 from tod.errors import UserError
-from tod.files import read_json, require_version, write_text
+from tod.files import parse_json, read_json, require_version, write_text
 from tod.metrics.protocols import rules_for
 
 FORMAT_VERSION = 1
@@ -52,8 +53,9 @@ def write_predictions(
 
 
 def read_predictions(path: str | Path) -> tuple[Predictions, dict[str, str]]:
-    """The predictions in a file, and what it says of their origin."""
-    return parse_predictions(read_json(path), str(path))
+    """The predictions in a JSON file, zipped or not, and what it says of their origin."""
+    is_zipped = Path(path).suffix.lower() == ".zip"
+    return parse_predictions(parse_json(unzip_json(path), path) if is_zipped else read_json(path), str(path))
 
 
 def parse_predictions(content: Any, source: str) -> tuple[Predictions, dict[str, str]]:

@@ -1,7 +1,7 @@
 """What scoring needs to know about a corpus. The schema says it all, unless a benchmark has its own rules."""
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from tod.corpus import Database, Schema, State
@@ -45,19 +45,15 @@ class Rules:
 
     def search_state(self, state: State) -> State:
         """A predicted state, as the database and the choice of active domains see it."""
-        return state
+        return {domain: {} for domain in state} | self.schema.normalize(state)
 
     def oracle_state(self, state: State) -> State:
         """The same, for a gold state."""
-        return state
-
-    def active_domains(self, states: Sequence[State]) -> list[list[str]]:
-        """The domains that each turn's response may speak of. A placeholder names its own, so any."""
-        return [list(self.schema.domains)] * len(states)
+        return self.search_state(state)
 
     def has_entities(self, domain: str) -> bool:
         """Whether there is something to offer, as there is not for a taxi."""
-        return bool(self.schema.domains[domain].key and self.database.tables.get(domain))
+        return bool(self.schema.domains[domain].key)
 
     def entities(self, domain: str, constraints: Mapping[str, str]) -> frozenset[Hashable]:
         """The entities that fit. Rows with one key are one entity."""

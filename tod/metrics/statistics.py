@@ -16,7 +16,7 @@ _BLOCK = 100  # resamples held in memory at once
 
 
 class Counts(NamedTuple):
-    """The first columns of a dialogue's row. Gold, predicted and agreeing placeholders follow, then BLEU's."""
+    """A dialogue's first columns. Gold, predicted and agreeing placeholders follow, then BLEU's."""
 
     turns: int = 0
     correct_turns: int = 0

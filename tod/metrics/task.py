@@ -35,6 +35,23 @@ def judge(rules: Rules, dialogue: Dialogue, turns: Sequence[SystemTurn]) -> Outc
     return Outcome(*({d: fault for d, fault in faults.items() if fault} for faults in (offers, answers)))
 
 
+def infer_domains(states: Sequence[State]) -> list[list[str]]:
+    """The domain, if any, that each turn's response is heard to speak of, going by how the state changes."""
+    active: list[list[str]] = []
+    before: State = {}
+    changed_before: list[str] = []
+    current = ""
+    for state in states:
+        changed = [d for d, slots in state.items() if not slots.items() <= before.get(d, {}).items()]
+        if changed and current not in changed:
+            current = max(changed, key=lambda domain: len(state[domain]))
+        elif not changed and len(changed_before) > 1:
+            current = next((d for d in changed_before if d in state and d != current), current)
+        active.append([current] if current else [])
+        before, changed_before = state, changed
+    return active
+
+
 def why_unjudgeable(rules: Rules, dialogues: Sequence[Dialogue]) -> str:
     """Why Inform and Success would mean nothing on these dialogues; empty if they can be scored."""
     domains = {domain: dialogue.id for dialogue in dialogues for domain in dialogue.goal}
@@ -68,7 +85,7 @@ def _offer_fault(rules: Rules, dialogue: Dialogue, domain: str, turns: Sequence[
         key = described.slots[described.key]
         if key.role == "fact" and key.requestable and described.key not in goal.requests:
             return ""  # a code such as a train's id is owed only to a user who asks for it
-        return f"the state at turn {offered_at} selects no row" if offered_at else f"never said {label}"
+        return f"the state at turn {offered_at} selects no row" if offered_at else _unheard(label, turns)
     if unfit := offered - rules.entities(domain, goal.constraints):
         share, examples = f"{len(unfit)} of the {len(offered)}", first_few(sorted(map(str, unfit)), 3)
         return f"{share} that the state at turn {offered_at} selects do not fit the goal: {examples}"
@@ -82,12 +99,15 @@ def _answer_fault(rules: Rules, dialogue: Dialogue, domain: str, turns: Sequence
         if not is_reference and not (slot in described.slots and described.slots[slot].requestable):
             continue
         label = rules.label(domain, slot)
-        said = [index for index, turn in enumerate(turns) if label in turn.labels]
-        heard = [index for index in said if domain in turns[index].active_domains]
-        if not said:
-            faults.append(f"never said {label}")
-        elif not heard:
-            faults.append(f"said {label} only while this domain was not active")
+        heard = [i for i, turn in enumerate(turns) if label in turn.labels and domain in turn.active_domains]
+        if not heard:
+            faults.append(_unheard(label, turns))
         elif is_reference and not any(domain in dialogue.turns[index].booked for index in heard):
             faults.append(f"said {label} only while nothing was booked")
     return "; ".join(faults)
+
+
+def _unheard(label: str, turns: Sequence[SystemTurn]) -> str:
+    if any(label in turn.labels for turn in turns):
+        return f"said {label} only while this domain was not active"
+    return f"never said {label}"

@@ -58,6 +58,8 @@ def test_english_responses_replace_exactly_the_annotated_spans(built, real_data)
     records = json.loads((archive / "test.json").read_bytes())
     for dialogue in built["en"][0].split("test"):
         for turn, source in zip(dialogue.turns, records[dialogue.id.upper()]["log"][1::2], strict=True):
+            if any(last < first for *_, first, last in source["span_info"]):  # one turn's span is reversed
+                continue
             words = source["text"].split()
             for *_, value, first, last in sorted(source["span_info"], key=lambda span: span[3]):
                 if value != "dontcare" and not {"", "§"} & set(words[first : last + 1]):
