@@ -87,6 +87,13 @@ def _packed_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], T
     return lambda rows: torch.ops.mkldnn._linear_pointwise(rows.float(), packed, bias, "none", [], "")
 
 
+def gains_from_bf16(device: str, config: Any) -> bool:
+    """Whether mixed precision trains faster. In a narrow model on a CPU, the casts cost what it saves."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return config.hidden_size >= 256 and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def tune_process() -> None:
     """Settings of the whole process, so only commands call this."""
     if platform.libc_ver()[0] == "glibc":
