@@ -50,6 +50,8 @@ def import_unified(source: Path, out: Path, databases: Sequence[Path] = (), lang
     schema.description = (
         f"{schema.name}, from ConvLab-3's unified format. Credit and licence are the source's."
     )
+    for turn in (turn for chat in chats for turn in chat.dialogue.turns):
+        turn.booked = [domain for domain in turn.booked if domain in turn.state]
     annotated = any(facts for chat in chats for facts in chat.facts)
     return finish(source, out, schema, chats, tables, annotated)
 

@@ -35,19 +35,10 @@ def export(corpus: Corpus, out: Path, source: Path | None, splits: Sequence[str]
         raise UserError(f"a sheet holds {MAX_ROWS:,} turns and the corpus has {len(turns):,}; give --top")
     write_sheet(out, [row for _, row in turns[:top]])
     flagged = sum(bool(flags) for flags, _ in turns)
-    print(
-        table(
-            [
-                ("flag", "turns"),
-                *((kind, counts[kind]) for kind in WEIGHTS),
-                ("any", flagged),
-                ("of", len(turns)),
-            ]
-        )
-    )
-    print(
-        f"\nWrote {out}. Correct the yellow cells, then: python -m data_prep.review apply {corpus.folder} {out} --out NEW"
-    )
+    kinds = [(kind, counts[kind]) for kind in WEIGHTS]
+    print(table([("flag", "turns"), *kinds, ("any", flagged), ("of", len(turns))]))
+    print(f"\nWrote {out}. Correct the yellow cells, then:")
+    print(f"python -m data_prep.review apply {corpus.folder} {out} --out NEW")
 
 
 def _flagged(

@@ -81,7 +81,7 @@ class ChatLog:
         return _text(row.get(self.roles.get(role, "")))
 
     def _label_columns(self, spare: list[str]) -> list[str]:
-        """A slot's column is named after a table's, or holds what the dialogue says. Timestamps do neither."""
+        """A slot's column is named after a table's or holds what the dialogue says, unlike a timestamp."""
         said: dict[str, list[bool]] = {header: [] for header in spare}
         for header, seen in said.items():
             labelled = (rows for rows in self.dialogues.values() if any(header in row for _, row in rows))

@@ -1,5 +1,6 @@
 """`python -m data_prep.translate CORPUS --to zh --out NEW`"""
 
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
@@ -56,6 +57,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     if min(args.batch_size, args.workers, args.retries + 1) < 1 or not args.timeout > 0:
         raise UserError("--batch-size, --workers and --timeout must be above 0, and --retries at least 0")
+    if not re.fullmatch("[a-zA-Z]{2,3}([-_][a-zA-Z]+)?", args.to):
+        raise UserError(f"--to {args.to}: expected a language code such as zh, zh-Hant or de")
     require_vacant(args.out)
     corpus, supplied = Corpus(args.corpus), glossary.Glossary()
     for path in args.glossary:
@@ -77,9 +80,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     outcomes = ", ".join(f"{sentences.outcomes[how]} {how}" for how in ("whole", "in pieces", "untranslated"))
     print(f"Wrote {args.out}. Distinct sentences and terms: {outcomes}.")
     print(f"Texts sent to the engine: {memory.asked}; found in its memory: {memory.recalled}.")
-    print(
-        f"Next: read its {record.GLOSSARY}, then python -m data_prep.review export {args.out} --out review.xlsx"
-    )
+    print(f"Next: read its {record.GLOSSARY}, then correct it with python -m data_prep.review export")
 
 
 def _engine(args: Namespace, source: str) -> Engine:

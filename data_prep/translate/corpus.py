@@ -1,5 +1,6 @@
 """Translating a whole corpus: names and values first, then the text around them."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -83,7 +84,11 @@ class Translation:
                     *(a for a, value in slot.folded_aliases.items() if value == normal),
                 ]:
                     held.add(spelling, term)
-        found = [*held.find(text), *self._entities.find(text)]
+        # Outside the state, one word in lower case is just a word, though a restaurant is called "ask".
+        named = (
+            hit for hit in self._entities.find(text) if not re.fullmatch("[a-z]+", text[hit[0] : hit[1]])
+        )
+        found = [*held.find(text), *named]
         spans = [(*name.span(), self._placeholder(name[0])) for name in PLACEHOLDER.finditer(text)]
         spans += [(start, end, self.terms.value(*terms[-1])) for start, end, terms in found]
         return mask(text, spans + self.terms.spans(text))

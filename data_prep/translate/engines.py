@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from tod.errors import UserError, first_few
 
 DEFAULT_MODEL = "Helsinki-NLP/opus-mt-en-zh"
+_ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[!-~]*)?", re.ASCII)
 _MARIAN_TARGETS = {"zh": "cmn_Hans", "zh-hans": "cmn_Hans", "zh-cn": "cmn_Hans"} | dict.fromkeys(
     ("zh-hant", "zh-tw", "zh-hk"), "cmn_Hant"
 )
@@ -23,6 +24,12 @@ _LANGUAGES = {
     "fr": "French",
     "ja": "Japanese",
     "ko": "Korean",
+}
+_MENDS = {
+    400: "Check --model, or lower --batch-size",
+    404: "Check --endpoint and --model",
+    413: "Lower --batch-size",
+    429: "Lower --workers, or wait",
 }
 
 
@@ -108,7 +115,7 @@ class EndpointEngine:
             import openai
         except ImportError:
             raise UserError("--endpoint needs the openai package: pip install 'todtune[translate]'") from None
-        if not re.match(r"https?://[^/@?#\[]+(/|$)|https?://\[[0-9a-f:]+\]", url):
+        if not _ADDRESS.fullmatch(url):
             raise UserError(
                 "--endpoint: expected an address such as http://127.0.0.1:8000/v1, with no password in it"
             )
@@ -116,6 +123,8 @@ class EndpointEngine:
         self.host = urlsplit(url).netloc
         self.name = json.dumps([model, source, target, urlsplit(url).hostname])
         self._key = os.environ.get(key_variable, "").strip()
+        if not re.fullmatch("[!-~]*", self._key):  # the HTTP library's own error would quote the key
+            raise UserError(f"the key in {key_variable} holds a space or a character that is not ASCII")
         self._client = openai.OpenAI(
             base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=retries
         )
@@ -166,8 +175,6 @@ class EndpointEngine:
         status = getattr(error, "status_code", None)
         if status in (401, 403):  # these replies may quote a part of the key
             return f"{self.host} refused the key (HTTP {status}); set it in the variable {self.key_variable}"
-        mend = {404: "Check --endpoint and --model", 429: "Lower --workers, or wait"}.get(
-            status or 0, "Check the server, or raise --timeout and --retries"
-        )
+        mend = _MENDS.get(status or 0, "Check the server, or raise --timeout and --retries")
         detail = " ".join((str(error).replace(self._key, "***") if self._key else str(error)).split())[:200]
         return f"{self.host}: {detail.rstrip('.')}. {mend}. Progress is kept: run the same command again"

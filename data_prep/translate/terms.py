@@ -105,7 +105,7 @@ class Terms:
                     self.used.slot_values.setdefault(slot_key(domain, slot), {})[fold(source)] = target
 
     def _meant(self, domain: str, name: str, value: str) -> str:
-        """What an alias, or a loose spelling of one cell, stands for. Translated alone, it would not match."""
+        """What an alias or a loose spelling of one cell stands for: translated alone, it would not match."""
         slot, normal = (
             self.schema.slot(domain, name) or Slot(),
             self.schema.normalize_value(domain, name, value),

@@ -3,18 +3,24 @@
 import csv
 import datetime as dt
 import io
+import logging
 import re
 import warnings
-from collections.abc import Iterator
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from tod.errors import UserError
+
+log = logging.getLogger(__name__)
 
 Grid = Iterator[tuple[int, list[str]]]
 """Each row's number and cells."""
 
-MAX_CELLS = 20_000_000
+MAX_UNPACKED = 2 << 30  # bytes of XML in a workbook
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _QUOTED = re.compile(r'(?<![^,;\t|\n ])(?:"[^"]*")+')
 
 
@@ -54,40 +60,77 @@ def _regularity(sample: str, separator: str) -> tuple[int, ...]:
 
 def xlsx_grid(path: str | Path) -> Grid:
     """The fullest visible sheet. A merged cell repeats in all that it covers; a formula gives its result."""
-    visible = [sheet for sheet in _workbook(path, results=False).worksheets if sheet.sheet_state == "visible"]
-    sheet, results = max(visible, key=lambda sheet: sheet.max_row * sheet.max_column), None
-    if sheet.max_row * sheet.max_column > MAX_CELLS:
-        raise UserError(f"{path}: the sheet spans more than {MAX_CELLS:,} cells; save it as CSV")
-    corners = {place: (area.min_row, area.min_col) for area in sheet.merged_cells for place in area.cells}
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = []
-        for column, cell in enumerate(row, 1):
-            if (number, column) in corners:
-                cell = sheet.cell(*corners[number, column])
-            if cell.data_type == "f":
-                results = results or _workbook(path, results=True)[sheet.title]
-                cell = results[cell.coordinate]
-            if cell.data_type == "e" or (
-                cell.parent is results and (cell.value, cell.data_type) == (None, "n")
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+                raise UserError(
+                    f"{path}: the workbook unpacks to over {MAX_UNPACKED >> 30} GB; save it as CSV"
+                )
+
+            def load(results: bool) -> Any:
+                with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+                    content = io.BytesIO(Path(path).read_bytes())
+                    return openpyxl.load_workbook(content, read_only=True, data_only=results)
+
+            visible = [sheet for sheet in load(False).worksheets if sheet.sheet_state == "visible"]
+            sheet = max(visible, key=lambda sheet: archive.getinfo(sheet._worksheet_path).file_size)
+            if any(other.max_row != 1 for other in visible if other is not sheet):
+                log.warning("%s: of its sheets, only the fullest is read: %s", path, sheet.title)
+            rows = _sheet_rows(path, sheet, lambda: load(True)[sheet.title])
+            yield from _unmerged(rows, archive.open(sheet._worksheet_path))
+    except UserError:
+        raise
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror or error}") from None
+    except Exception as error:  # a damaged file fails in zipfile, in the XML parser or in openpyxl
+        raise UserError(f"{path}: not a readable workbook ({error}); save it again as .xlsx") from None
+
+
+def _sheet_rows(path: str | Path, sheet: Any, computed_sheet: Callable[[], Any]) -> Grid:
+    """openpyxl gives formulas or their results, so a second reading follows the first where it must."""
+
+    def numbered(load: Callable[[], Any]) -> Iterator[tuple[int, Any]]:
+        loaded = load()
+        loaded.reset_dimensions()  # some programs record a wrong size
+        yield from enumerate(loaded.iter_rows(), 1)
+
+    computed = numbered(computed_sheet)
+    for number, row in numbered(lambda: sheet):
+        results = row
+        if any(cell.data_type == "f" for cell in row):
+            results = next(cells for at, cells in computed if at == number)
+        for cell, result in zip(row, results, strict=True):
+            if result.data_type == "e" or (cell.data_type, result.data_type, result.value) == (
+                "f",
+                "n",
+                None,
             ):
                 raise UserError(
                     f"{path}, cell {cell.coordinate}: a formula without a result; "
                     "mend it, or start the cell with ' if it is text"
                 )
-            cells.append(_shown(cell))
+        yield number, list(map(_shown, results))
+
+
+def _unmerged(rows: Grid, xml: IO[bytes]) -> Grid:
+    """Merged areas stand at the end of a sheet's XML, where openpyxl's streaming reader passes them over."""
+    from openpyxl.utils import range_boundaries
+
+    starting, tail = defaultdict[int, set[Any]](set), b""
+    while chunk := xml.read(1 << 20):
+        for reference in _MERGED.findall(tail := tail[-100:] + chunk):
+            left, top, right, bottom = range_boundaries(reference.decode())
+            starting[top].add((left - 1, right, bottom))
+    covering: list[tuple[int, int, int, str]] = []
+    for number, cells in rows:
+        covering = [area for area in covering if area[2] >= number]
+        covering += [(*area, cells[area[0]]) for area in starting.pop(number, ()) if area[0] < len(cells)]
+        for left, right, _, text in covering:
+            cells += [""] * (right - len(cells))
+            cells[left:right] = [text] * (right - left)
         yield number, cells
-
-
-def _workbook(path: str | Path, results: bool) -> Any:
-    import openpyxl
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            return openpyxl.load_workbook(path, data_only=results)
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror or error}") from None
-    except Exception as error:  # a damaged file fails in zipfile, in the XML parser or in openpyxl
-        raise UserError(f"{path}: not a readable workbook ({error}); save it again as .xlsx") from None
 
 
 def _shown(cell: Any) -> str:
