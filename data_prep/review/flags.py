@@ -18,6 +18,8 @@ _REPEATED = re.compile(
 )
 _LATIN_WORD = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][a-z]{2,}(?![A-Za-z0-9])")
 _COPIED_WORDS = 4
+_WEEKDAY = re.compile("(?:星期|周|礼拜)([一二三四五六日天])")
+_ENDINGS = frozenset("的方部边区国店馆菜")  # 英国 and 中国 share one, and differ all the same
 
 
 class Flag(NamedTuple):
@@ -63,10 +65,20 @@ def _new_values(side: Side) -> list[tuple[list[str], list[str]]]:
                 aliases = schema.domains[domain].slots[slot].folded_aliases
                 spellings = [value, normal, *(alias for alias, meant in aliases.items() if meant == normal)]
                 found = any(squeeze(spelling) in letters for spelling in spellings)
+                found = found or _reworded(value, before.system + turn.user)
             (said if found else missing).append(value)
         split.append((said, missing))
         before = turn
     return split
+
+
+def _reworded(value: str, text: str) -> bool:
+    """Whether a short Chinese value stands in other words: 星期四 as 周四, 东方 as 城东, 昂贵的 as 贵."""
+    if day := _WEEKDAY.fullmatch(value):
+        return day[1].replace("天", "日") in "".join(_WEEKDAY.findall(text)).replace("天", "日")
+    telling = set(value) - _ENDINGS
+    short = re.fullmatch(f"[{HAN}]{{1,3}}的?", value)
+    return bool(short and telling) and 2 * len(telling.intersection(text)) >= len(telling)
 
 
 def _text_flags(text: str, original: str | None, schema: Schema, turn: Turn) -> Iterator[tuple[str, str]]:

@@ -23,10 +23,12 @@ class Translation:
         self.splits = list(filter(corpus.has, SPLITS))
         self.terms = Terms(self.source, corpus.database, glossary, sentences)
         self._entities: Lexicon[Term] = Lexicon()
+        # A phrase whose key has a colon lists the source language's words for one of its names.
+        self._phrases = {key: text for key, text in self.source.phrases.items() if ":" not in key}
         self._settle_terms()
         turns = (turn for dialogue in self._everything() for turn in dialogue.turns)
         texts = (text for turn in turns for text, _ in (self._prose(turn.user, turn), *self._answer(turn)))
-        phrases = (self._prose(phrase, Turn("")).text for phrase in self.source.phrases.values())
+        phrases = (self._prose(phrase, Turn("")).text for phrase in self._phrases.values())
         sentences.learn({*texts, *phrases}, "sentences")
 
     def _everything(self) -> Iterator[Dialogue]:
@@ -170,7 +172,7 @@ class Translation:
             protocol="",
             phrases={
                 key: self.sentences.render(*self._prose(text, Turn("")))
-                for key, text in source.phrases.items()
+                for key, text in self._phrases.items()
             },
         )
 

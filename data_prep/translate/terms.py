@@ -6,16 +6,18 @@ from collections.abc import Iterable
 
 from data_prep.lexicon import Lexicon
 from data_prep.translate.glossary import Glossary, slot_key
-from data_prep.translate.sentences import Masked, Sentences, has_words, literal, mask
+from data_prep.translate.sentences import Sentences, has_words, literal, mask
 from tod.corpus import Database, Schema, Slot
 from tod.corpus.tables import cell_values, column_key
-from tod.corpus.text import fold
+from tod.corpus.text import HAN, fold
 from tod.errors import first_few
 
 log = logging.getLogger(__name__)
 
 Term = tuple[str, str, str]
 """A domain, a slot and a value."""
+
+_ECHO = re.compile(r"(\D{2,40}?)(?:[ ,，、]*\1)+", re.IGNORECASE)
 
 
 class Terms:
@@ -131,14 +133,32 @@ class Terms:
         return [(start, end, targets[0]) for start, end, targets in self.fixed.find(text)]
 
     def _machine(self, sources: dict[str, str], title: str) -> dict[str, str]:
-        masked: dict[str, Masked] = {key: mask(source, self.spans(source)) for key, source in sources.items()}
-        self.sentences.learn((text for text, _ in masked.values()), title)
-        # A model makes a sentence of a fragment; a value has no full stop, and `|` would split a cell.
-        targets = {key: self.sentences.render(*text).replace("|", " ") for key, text in masked.items()}
-        return {
-            key: t if sources[key][-1:] in ".!?" else t.rstrip(" .。!！?？") or sources[key]
-            for key, t in targets.items()
-        }
+        """Given one word, a model may run on. Such a term is asked again as a sentence, or else kept."""
+        targets, left = dict(sources), dict(sources)
+        for as_sentence in (False, True):
+            texts = {key: f"{s[:1].upper()}{s[1:]}." if as_sentence else s for key, s in left.items()}
+            masked = {key: mask(text, self.spans(text)) for key, text in texts.items()}
+            self.sentences.learn((text for text, _ in masked.values()), title)
+            for key, text in masked.items():
+                target = _as_term(self.sentences.render(*text), sources[key])
+                if _words(target) <= 1.5 * (_words(sources[key]) + 1):
+                    targets[key] = target
+                    del left[key]
+        if left:
+            log.warning("Not translated, as the engine ran on: %s", first_few(left.values()))
+        return targets
+
+
+def _as_term(reply: str, source: str) -> str:
+    """Without an added full stop, without a `|`, which would split a cell, and said once."""
+    term = reply.replace("|", " ")
+    term = term if source[-1:] in ".!?" else term.rstrip(" .。!！?？") or source
+    echo = _ECHO.fullmatch(term)
+    return echo[1] if echo and not _ECHO.fullmatch(source) else term
+
+
+def _words(text: str) -> float:
+    return len(re.findall(rf"[^\W{HAN}]+", text)) + len(re.findall(f"[{HAN}]", text)) / 2
 
 
 def _in_words(name: str) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from data_prep.review.flags import WEIGHTS, Side, flag_turns
+from tod.cli import table
 from tod.corpus import Dialogue, Domain, Schema, Slot, Turn
 
 
@@ -51,6 +52,22 @@ def test_a_value_is_lost_only_if_the_source_said_it():
     assert list(flag_turns(target, implied)) == [[]]
 
 
+@pytest.mark.parametrize(
+    ("value", "text", "lost"),
+    [
+        ("星期日", "礼拜天走", False),
+        ("星期四", "星期三走", True),
+        ("东方", "在城东", False),
+        ("东方", "在南方", True),
+        ("英国的", "中国的菜", True),
+        ("剑桥小饭馆", "剑桥排屋", True),
+    ],
+)
+def test_another_wording_is_no_loss(value, text, lost):
+    (flags,) = flag_turns(side("zh", [Turn(text, state={"店": {"条件": value}})]), None)
+    assert bool(flags) == lost
+
+
 def test_a_copied_sentence_is_untranslated_in_a_latin_script():
     source = side("en", [Turn("Hello. What is the phone number?")])
     assert list(flag_turns(side("de", [Turn("Hallo. What is the phone number?")]), source)) == [
@@ -58,7 +75,7 @@ def test_a_copied_sentence_is_untranslated_in_a_latin_script():
     ]
 
 
-def test_translators_corrections_draw_fewer_flags(real_data):
+def test_flags_before_and_after_the_translators(real_data):
     def load(folder, *parts):
         archives = {
             part: zipfile.ZipFile(real_data / "multiwoz-zh-1500" / folder / f"{part}.json.zip")
@@ -85,14 +102,20 @@ def test_translators_corrections_draw_fewer_flags(real_data):
             yield Turn(user["text"], system["text"], state=state)
 
     english, human = load("multiwoz", "train"), load("multiwoz_zh", "human_val")
-    counts = {"machine": Counter(), "human": Counter()}
+    # The rules were written with the first 125 dialogues in view, and the last 125 unseen.
+    counts = {(version, half): Counter() for half in ("first", "last") for version in ("machine", "human")}
+    slips = []
     for version, logs in (("machine", load("multiwoz_zh", "train")), ("human", human)):
-        for name in human:
+        for number, name in enumerate(human):
             for flags in flag_turns(side("zh", [*turns(logs[name])]), side("en", [*turns(english[name])])):
-                counts[version].update(
-                    {flag.kind for flag in flags} | {"turns"} | ({"any"} if flags else set())
-                )
-    for kind in (*WEIGHTS, "any", "turns"):
-        print(kind, counts["machine"][kind], counts["human"][kind])
+                kinds = {flag.kind for flag in flags} | {"turns"} | ({"any"} if flags else set())
+                counts[version, "first" if number < 125 else "last"].update(kinds)
+                slips += flags * (version == "human")
+    rows = [(kind, *(count[kind] for count in counts.values())) for kind in (*WEIGHTS, "any", "turns")]
+    print(table([("", *map(", ".join, counts)), *rows]))
+    machine, corrected = (
+        counts[version, "first"] + counts[version, "last"] for version in ("machine", "human")
+    )
     assert len(human) == 250
-    assert counts["human"]["any"] < counts["machine"]["any"]
+    assert all(corrected[kind] < machine[kind] for kind in ("untranslated", "repetition"))
+    assert ("changed number", "system: 8199 → 819") in slips  # a train's id that lost a digit

@@ -67,6 +67,12 @@ def test_the_engine_sees_no_literal_and_nothing_twice(translate, server, tmp_pat
     assert (turn.state, server.requests) == ({"renid": {"aera": "Mitte"}}, [])
 
 
+def test_a_term_is_not_what_a_model_runs_on_with(translate, server):
+    replies = {"centre": "Mitte, sehr ruhig und sauber", "Centre.": "Mitte.", "north": "北部北部北部"}
+    server.speak = lambda text: replies.get(text, text)
+    assert [row["area"] for row in translate().database.tables["diner"]] == ["Mitte", "北部"]
+
+
 def test_two_table_values_never_become_one(translate, tmp_path):
     (tmp_path / "terms.csv").write_text("source;target\ncentre;da\nnorth;da\n")
     rows = translate("--glossary", tmp_path / "terms.csv").database.tables["renid"]
