@@ -8,7 +8,7 @@ from tod.decoding import cache, grammar, search
 from tod.decoding.cache import Memory
 from tod.decoding.search import Decoder, Sampling
 from tod.model.checkpoint import Checkpoint
-from tod.model.kernels import packed_weights
+from tod.model.products import packed_weights
 from tod.model.trees import grow_trees
 
 

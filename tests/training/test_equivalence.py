@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, kl_div
 
-from tod.model import kernels
+from tod.model import kernels, products
 from tod.model.trees import Branch, Tree, grow_trees
 from tod.training import losses
 from tod.training.batching import Batch, target_weight
@@ -24,6 +24,9 @@ def gradient(model, loss):
 def stock(model):
     twin = copy.deepcopy(model)
     twin.set_attn_implementation("eager")
+    for layer in twin.modules():
+        if isinstance(layer, products.Linear | products.Conv1D):
+            layer.__class__ = type(layer).__bases__[1]
     return twin
 
 

@@ -3,8 +3,7 @@
 import ctypes
 import os
 import platform
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,9 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 from transformers.activations import NewGELUActivation
-from transformers.pytorch_utils import Conv1D
+
+from tod.model.products import packed_weights as packed_weights
+from tod.model.products import use_onednn
 
 Attend = Callable[[int, Tensor, Tensor, Tensor, float, float], Tensor]
 """(layer, query [1,H,N,d], key, value, scale, dropout) -> [1,N,H,d]. Passed to a model as `attend=`."""
@@ -56,35 +57,12 @@ class Dropout(nn.Dropout):
 def tune(model: Any) -> None:
     """From here on the model takes its attention from the caller, as `attend=`."""
     model.set_attn_implementation("tod")
+    use_onednn(model)
     for name, module in list(model.named_modules()):
         if type(module) is nn.Dropout:
             model.set_submodule(name, Dropout(module.p).train(module.training))
         elif type(module) is NewGELUActivation:
             model.set_submodule(name, nn.GELU("tanh"))
-
-
-@contextmanager
-def packed_weights(model: nn.Module) -> Iterator[None]:
-    """For inference on a CPU: lay the weights out for oneDNN once, not in every product of a few rows."""
-    usable = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
-    layers: list[Any] = [
-        layer
-        for layer in model.modules()
-        if type(layer) in (nn.Linear, Conv1D) and "forward" not in vars(layer) and usable
-    ]
-    layers = [layer for layer in layers if layer.weight.is_cpu and layer.weight.dtype == torch.float32]
-    for layer in layers:
-        layer.forward = _packed_product(layer.weight.T if type(layer) is Conv1D else layer.weight, layer.bias)
-    try:
-        yield
-    finally:
-        for layer in layers:
-            del layer.forward
-
-
-def _packed_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 64)
-    return lambda rows: torch.ops.mkldnn._linear_pointwise(rows.float(), packed, bias, "none", [], "")
 
 
 def gains_from_bf16(device: str, config: Any) -> bool:

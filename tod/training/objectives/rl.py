@@ -15,7 +15,7 @@ from tod.decoding.grammar import until_marker
 from tod.decoding.search import Decoder, Sampling
 from tod.model.checkpoint import Checkpoint
 from tod.model.codec import Codec, Ids
-from tod.model.kernels import packed_weights
+from tod.model.products import packed_weights
 from tod.model.trees import Branch, Tree
 from tod.training.losses import nll
 from tod.training.objectives import Loss, Step, ce
