@@ -126,7 +126,7 @@ def _bookings(metadata: Record, domain: str) -> list[Record]:
 
 def _receipts(metadata: Record) -> list[Mention]:
     return [
-        Mention(domain, slot, value)
+        Mention(domain, slot, str(value))
         for domain in SLOTS
         for booking in _bookings(metadata, domain)
         for name, value in booking.items()

@@ -121,6 +121,8 @@ def _ways(domain: str, slot: str, english: str, glossary: Glossary) -> Iterator[
         yield _way(literal, english, whole, "".join(parts), near=60, absorbs="号")
     elif slot in ("phone", "postcode", "reference", "trainid"):
         yield _way(english.strip(" ."), literal, near=80)
+    elif slot == "department":
+        yield _way(literal, glossary.translate(domain, slot, english), english, near=80)
     elif slot == "car":
         cars = [literal, literal.replace("雷克萨斯", "凌志")]
         yield _way(*cars, *(car.replace("色", "色的") for car in cars), english, near=70)

@@ -64,6 +64,23 @@ def test_chinese(convlab, tmp_path):
     assert corpus.split("val")[0].turns[0].user == "我想吃中餐。"
 
 
+def test_hospital_and_police_dialogues_which_only_the_full_train_split_has(convlab, pack, tmp_path):
+    booking = {"department": "postnatal", "reference": "XY98ZW", "time": "next available"}
+    acts = {"Hospital-Inform": [["Department", "postnatal"]], "Police-Inform": [["Post", "CB11JG"]]}
+    metadata = {
+        "hospital": {"semi": {"department": "postnatal"}, "book": {"booked": [booking]}},
+        "police": {"semi": {}, "book": {"booked": []}},
+    }
+    goal = {"hospital": {"info": {"department": "postnatal"}}, "police": {"info": {}, "reqt": ["postcode"]}}
+    log = [{"text": "Help"}, {"text": "Postnatal, XY98ZW, CB11JG", "metadata": metadata, "dialog_act": acts}]
+    pack(convlab / "multiwoz/train.json.zip", {"SNG1": {"goal": goal, "log": log}})
+    chinese = [{"text": "救命"}, {"text": "产后病房，编号XY98ZW，邮编CB11JG"}]
+    pack(convlab / "multiwoz_zh/train.json.zip", {"SNG1": {"log": chinese}})
+    [dialogue] = prepare(tmp_path / "out", convlab).split("train")
+    assert dialogue.goal == {"医院": Goal({"科室": "产后病房"}), "警察机关": Goal({}, ["邮编"])}
+    assert dialogue.turns[0].response == "[医院_科室]，编号[医院_参考编号]，邮编[警察机关_邮编]"
+
+
 def test_closed_values_do_not_come_from_held_out_dialogues(convlab, tmp_path):
     corpus = prepare(tmp_path / "out", convlab, "en")
     assert corpus.split("test")[0].turns[1].state["hotel"]["area"] == "west"
