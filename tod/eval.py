@@ -123,7 +123,6 @@ def _score_checkpoint(
     name: str, evaluator: "Evaluator", options: DecodingOptions, arguments: argparse.Namespace
 ) -> "Result | None":
     from tod.decoding.evaluation import predict_split
-    from tod.metrics.evaluator import oracle_names
     from tod.metrics.predictions import write_predictions
 
     corpus, split, oracles = evaluator.corpus, evaluator.split, _oracles(arguments)
@@ -131,7 +130,6 @@ def _score_checkpoint(
     if decoded is None:
         return None
     predictions, origin = decoded
-    origin = {**origin, "oracles": oracle_names(*oracles.values())}
     easier = [key.replace("_", "-") for key, is_on in oracles.items() if is_on]
     easier += [f"first-{arguments.limit}"] * evaluator.is_limited
     file_name, is_local = "-".join(["predictions", split, *easier]) + ".json", Path(name).is_dir()

@@ -65,6 +65,15 @@ def test_the_written_predictions_score_as_the_checkpoint_did():
     assert outputs()[0] | {"name": "run"} == scores
 
 
+def test_an_easier_evaluation_is_marked_and_leaves_the_full_one_alone():
+    scores, predictions = evaluate()
+    easier, left = evaluate("--oracle-states", "--limit", "2")
+    assert (json.loads(Path("run/scores-test.json").read_text("utf-8")), left) == (scores, predictions)
+    assert (easier["jga"], easier["n_dialogues"]) == (None, 2)
+    main(["run/predictions-test-oracle-states-first-2.json", "--partial", *FLAGS[1:3], *FLAGS[-2:]])
+    assert "|oracles:states|" in easier["signature"] == outputs()[0]["signature"]
+
+
 def test_gold_states_and_acts_are_not_read(workplace):
     _, predictions = evaluate()
     blanked = [

@@ -3,13 +3,11 @@ import subprocess
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from tod.errors import UserError
 from tod.eval import main
-from tod.metrics.predictions import parse_predictions
 
 
 @pytest.fixture
@@ -78,24 +76,6 @@ def test_seeds_are_one_system(evaluate, perfect, capsys):
 def test_mistaken_flags_are_refused(evaluate, flags, message):
     with pytest.raises(UserError, match=message):
         evaluate(flags)
-
-
-def test_a_checkpoint_leaves_predictions_and_only_its_full_scores(evaluate, perfect, monkeypatch):
-    predictions, _ = parse_predictions(perfect, "")
-    predictions["D1"][1].unparseable = True
-
-    def predict_split(run, corpus, split, dialogues, options, **oracles):
-        return {d.id: predictions[d.id] for d in dialogues}, {"history": "all", "decoding": "greedy"}
-
-    monkeypatch.setitem(sys.modules, "tod.decoding.evaluation", SimpleNamespace(predict_split=predict_split))
-    Path("run").mkdir()
-    result = evaluate("run")
-    easier = evaluate("run --oracle-acts")
-    assert evaluate("run --limit 1")["n_dialogues"] == 1
-    assert json.loads(Path("run/scores-test.json").read_text()) == result
-    assert result["n_unparseable"] == 1
-    assert evaluate("--predictions run/predictions-test.json") | {"name": "run"} == result
-    assert evaluate("--predictions run/predictions-test-oracle-acts.json") | {"name": "run"} == easier
 
 
 def test_the_report_lists_failures_and_keeps_text_as_text(evaluate, perfect):

@@ -1,5 +1,6 @@
 """A checkpoint's predictions for a split. They resume after an interruption and shard across processes."""
 
+import atexit
 import hashlib
 import json
 import logging
@@ -17,6 +18,7 @@ from tod.corpus import Corpus, Dialogue
 from tod.decoding.options import DecodingOptions
 from tod.decoding.turns import Decoded, TurnDecoder
 from tod.files import cache_folder, read_json, write_json
+from tod.metrics.evaluator import oracle_names
 from tod.metrics.predictions import Prediction, Predictions
 from tod.model import kernels
 from tod.model.checkpoint import Checkpoint, format_file
@@ -70,6 +72,8 @@ def predict_split(
     """The predictions and their signature fields; None on every process but the main one."""
     kernels.tune_process()
     processes = PartialState(cpu=os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true")
+    if processes.num_processes > 1:  # a process that exits with the group's threads still alive may abort
+        atexit.register(processes.destroy_process_group)
     checkpoint = Checkpoint.load(run, processes.device, options.precision)
     checkpoint.require_fit(corpus)
     task = [corpus.fingerprint(split), [d.id for d in dialogues], asdict(options), oracle_states, oracle_acts]
@@ -81,6 +85,7 @@ def predict_split(
     processes.wait_for_everyone()  # so that no other process has begun the journal by then
     decoder = TurnDecoder(checkpoint, corpus.database, options)
     predictions = predict(decoder, dialogues, journal, oracle_states=oracle_states, oracle_acts=oracle_acts)
+    processes.wait_for_everyone()
     if not processes.is_main_process:
         return None
     shutil.rmtree(journal, ignore_errors=True)
@@ -88,7 +93,11 @@ def predict_split(
     history = f"gold-utterances-{layout.history or 'all'}"
     if checkpoint.codec.serializer.updates:
         history += "+gold-state" if oracle_states else "+own-state"
-    return predictions, {"history": history, "decoding": f"{options}{'-constrained' * layout.constrained}"}
+    return predictions, {
+        "history": history,
+        "decoding": f"{options}{'-constrained' * layout.constrained}",
+        "oracles": oracle_names(oracle_states, oracle_acts),
+    }
 
 
 def _journal(run: str, task: object) -> Path:
