@@ -1,10 +1,12 @@
 """What every command shares: one-line errors, exit statuses, and tables that align with Chinese text."""
 
 import argparse
+import gc
 import logging
 import sys
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from tod.errors import UserError
@@ -37,6 +39,17 @@ def run(main: Callable[[], object]) -> None:
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+@contextmanager
+def heavy_imports() -> Iterator[None]:
+    """Importing torch makes many objects and no garbage, so keep the collector from ever searching them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:

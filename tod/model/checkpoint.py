@@ -1,5 +1,6 @@
 """A checkpoint: a stock transformers folder, and one JSON file with the schema and the sequence format."""
 
+import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,7 @@ from tod.files import read_json, require_version, write_json
 from tod.model import kernels
 from tod.model.backbone import load_stock, loading
 from tod.model.codec import Codec, Limits
-
-FORMAT_FILE, FORMAT_VERSION = "tod_format.json", 1
+from tod.model.format_file import ADAPTER_FILE, FORMAT_FILE, FORMAT_VERSION, local_format_file
 
 
 @dataclass
@@ -46,12 +46,17 @@ class Checkpoint:
             raise UserError(f"{path}: damaged ({error})") from None
         with loading(name):
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        if (path.parent / "adapter_config.json").is_file():
+        if (path.parent / ADAPTER_FILE).is_file():
             from tod.model.lora import load_adapter
 
             model = load_adapter(path.parent, len(tokenizer), origin)
         else:
-            model = load_stock(name)
+            model = _load_weights(name)
+        if len(tokenizer) != model.config.vocab_size:
+            raise UserError(
+                f"{name}: its tokenizer has {len(tokenizer)} tokens and its model {model.config.vocab_size};"
+                " copy tokenizer.json from the run again"
+            )
         model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"), getattr(torch, precision))
         return cls(model.eval(), Codec(Serializer(schema, layout), tokenizer, limits), origin)
 
@@ -63,9 +68,11 @@ class Checkpoint:
             {"use_cache": True, "bos_token_id": None, "eos_token_id": end, "pad_token_id": pad}
         )
         self.model.generation_config = GenerationConfig(eos_token_id=end, pad_token_id=pad)
-        is_adapter = hasattr(self.model, "peft_config")
-        self.model.save_pretrained(folder, **({"save_embedding_layers": False} if is_adapter else {}))
+        how = {"save_embedding_layers": False} if self._is_adapter else {"max_shard_size": "1000GB"}
+        self.model.save_pretrained(folder, **how)
         codec.tokenizer.save_pretrained(folder)
+        for weights in Path(folder).glob("*.safetensors"):  # written readable by their owner alone
+            shutil.copymode(Path(folder, "tokenizer_config.json"), weights)
         record = {
             "format_version": FORMAT_VERSION,
             "origin": self.origin,
@@ -74,6 +81,19 @@ class Checkpoint:
             "schema": codec.schema.to_json(),
         }
         write_json(Path(folder) / FORMAT_FILE, record)
+
+    def restore(self, folder: Path) -> None:
+        """Take back the weights that `save` wrote, in place."""
+        if self._is_adapter:
+            from tod.model.lora import restore_adapter
+
+            restore_adapter(self.model, folder)
+        else:
+            self.model.load_state_dict(_load_weights(str(folder)).state_dict())
+
+    @property
+    def _is_adapter(self) -> bool:
+        return hasattr(self.model, "merge_and_unload")
 
     def require_fit(self, corpus: Corpus) -> None:
         ours, theirs = self.codec.schema, corpus.schema
@@ -92,14 +112,18 @@ class Checkpoint:
 
 def format_file(name: str) -> Path:
     local = Path(name)
-    if (local / FORMAT_FILE).is_file():
-        return local / FORMAT_FILE
-    if any(local.glob("checkpoint-*")):
-        raise UserError(
-            f"{name}: training has not finished; rerun its command, or give one of its checkpoint-* folders"
-        )
     # A Hub id is `owner/name`; a path whose parent exists here is a mistyped folder.
-    if local.exists() or len(local.parts) != 2 or local.parent.exists():
-        raise UserError(f"{name} is not a todtune checkpoint: there is no {local / FORMAT_FILE}")
+    if len(local.parts) != 2 or local.parent.exists():
+        return local_format_file(local)
     with loading(name):
         return Path(cached_file(name, FORMAT_FILE))
+
+
+def _load_weights(name: str) -> Any:
+    # Left to config.json, the attention could name a kernel to download and run.
+    model, report = load_stock(
+        name, use_safetensors=True, attn_implementation="eager", output_loading_info=True
+    )
+    if report["missing_keys"]:  # they would be random
+        raise UserError(f"{name}: its weights lack {first_few(sorted(report['missing_keys']), 3)}")
+    return model

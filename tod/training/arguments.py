@@ -71,6 +71,7 @@ class Settings(FormatSettings):
     samples: int = option(4, "rl: states sampled per turn", least=2, most=64)
     partial_reward: float = option(0.0, "rl: share of the reward that is paid per slot", least=0, most=1)
 
+    minutes: float = option(0.0, "train fewer steps if the run would take longer; 0 is no limit", least=0)
     val_dialogues: int = option(0, "validate on only this many dialogues; 0 is all", least=0)
 
     def __post_init__(self) -> None:

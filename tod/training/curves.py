@@ -1,8 +1,7 @@
 """The learning-curve picture in a run's folder."""
 
 from collections.abc import Sequence
-
-from matplotlib.figure import Figure
+from pathlib import Path
 
 from tod.files import staged
 
@@ -15,7 +14,9 @@ _PANELS = {
 }
 
 
-def draw_curves(history: Sequence[dict[str, float]], path: str) -> None:
+def draw_curves(history: Sequence[dict[str, float]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
     curves = {
         title: [(row["step"], row[key]) for row in history if key in row] for key, title in _PANELS.items()
     }

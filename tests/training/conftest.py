@@ -1,0 +1,1 @@
+from tests.training.runs import small, tuning  # noqa: F401
