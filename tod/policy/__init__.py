@@ -15,10 +15,11 @@ from tod.files import read_json, require_version
 if TYPE_CHECKING:
     from tod.corpus import Database
 
-__all__ = ["KINDS", "TABLE_POLICIES", "Policy", "for_table", "load"]
+__all__ = ["DYNA_VARIANTS", "KINDS", "TABLE_POLICIES", "Policy", "for_table", "load"]
 
 KINDS = ("leads", "dyna", "search")
 TABLE_POLICIES = ("random", "priority", "entropy", "fusion")
+DYNA_VARIANTS = ("dqn", "ddq", "ddq-random", "ddq-frozen", "dqn-k")
 
 
 @runtime_checkable

@@ -95,5 +95,12 @@ def softmax(logits: Array, legal: Array) -> Array:
     return weights / weights.sum(1, keepdims=True)
 
 
+def to_array(bits: Sequence[int], width: int, dtype: type = np.float32) -> Array:
+    """Integers as rows of bits, [len(bits), width], lowest bit first."""
+    size = (width + 7) // 8
+    packed = np.frombuffer(b"".join([row.to_bytes(size, "little") for row in bits]), np.uint8)
+    return np.unpackbits(packed.reshape(-1, size), axis=1, count=width, bitorder="little").astype(dtype)
+
+
 def _slices(widths: Sequence[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([0, *np.cumsum(widths).tolist()])]

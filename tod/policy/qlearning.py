@@ -90,6 +90,14 @@ class QLearner:
                 part[..., :-1] *= ADVANTAGE_RATE
         self.optimizer = Adam(self.online, rates)
 
+    def copy(self, rate: float = 1e-3) -> "QLearner":
+        """The same weights, with a fresh optimiser."""
+        blocks, hidden, rng = self.online.blocks, self.online.sizes[:-1], np.random.default_rng(0)
+        twin = QLearner(blocks, hidden, self.n_actions, self.learner, rng, self.gamma, rate)
+        twin.online.weights[:] = self.online.weights
+        twin.synchronize()
+        return twin
+
     def synchronize(self) -> None:
         self.target.weights[:] = self.online.weights
 
@@ -140,7 +148,8 @@ class QLearner:
 
     def to_json(self) -> dict[str, Any]:
         shape = {"blocks": self.online.blocks, "hidden": self.online.sizes[:-1], "n_actions": self.n_actions}
-        return shape | {"learner": self.learner, "weights": pack(self.online.weights, "<f4")}
+        weights = pack(self.online.weights, "<f4")
+        return shape | {"learner": self.learner, "gamma": self.gamma, "weights": weights}
 
     @classmethod
     def from_json(cls, record: dict[str, Any], width: int, n_actions: int) -> "QLearner":
@@ -152,7 +161,8 @@ class QLearner:
             raise ValueError("the network does not fit the slots")
         if not np.isfinite(weights).all():
             raise ValueError("the weights are not all numbers")
-        loaded = cls(blocks, record["hidden"], n_actions, record["learner"], np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        loaded = cls(blocks, record["hidden"], n_actions, record["learner"], rng, float(record["gamma"]))
         loaded.online.weights[:] = weights
         loaded.synchronize()
         return loaded

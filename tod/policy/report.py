@@ -23,7 +23,23 @@ class Chart(NamedTuple):
 class Report(NamedTuple):
     text: str
     record: dict[str, Any]
-    charts: Sequence[Chart] = ()
+    charts: Sequence[Chart]
+
+    def draw(self, path: str | Path) -> None:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(5 * len(self.charts), 3.4), layout="constrained")
+        for axes, chart in zip(
+            figure.subplots(1, len(self.charts), squeeze=False)[0], self.charts, strict=True
+        ):
+            for label, (x, y) in chart.curves.items():
+                axes.plot(x, y, label=label, marker="." if len(x) < 15 else None)
+            axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.grid(alpha=0.3)
+            axes.legend(frameon=False, fontsize="small")
+        with staged(path) as draft:
+            figure.savefig(draft, dpi=90)
 
 
 def mean_interval(values: Sequence[float] | Array) -> list[float] | None:
@@ -44,18 +60,3 @@ def sparkline(shares: Sequence[float], width: int = 20) -> str:
     """A curve between 0 and 1 as a row of bars."""
     picked = np.asarray(shares)[np.linspace(0, len(shares) - 1, min(width, len(shares))).round().astype(int)]
     return "".join(_BARS[level] for level in np.clip(picked * len(_BARS), 0, len(_BARS) - 1).astype(int))
-
-
-def draw(charts: Sequence[Chart], path: str | Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5 * len(charts), 3.4), layout="constrained")
-    for axes, chart in zip(figure.subplots(1, len(charts), squeeze=False)[0], charts, strict=True):
-        for label, (x, y) in chart.curves.items():
-            axes.plot(x, y, label=label, marker="." if len(x) < 15 else None)
-        axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.3)
-        axes.legend(frameon=False, fontsize="small")
-    with staged(path) as draft:
-        figure.savefig(draft, dpi=90)

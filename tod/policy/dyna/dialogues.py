@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from tod.policy.dyna.task import MAX_TURNS, NO_MATCH, TICKET, Goal, Task
-from tod.policy.dyna.tracker import Reply, Tracker, to_array
-from tod.policy.network import Array
+from tod.policy.dyna.tracker import Reply, Tracker
+from tod.policy.network import Array, to_array
 from tod.policy.qlearning import Batch
 
 Agent = Callable[[Array, Array, Sequence[Tracker]], Sequence[int]]

@@ -8,8 +8,8 @@ import numpy as np
 
 from tod.policy import stored
 from tod.policy.dyna.task import BOOKING, MAX_TURNS, TICKET, Move, Moves
-from tod.policy.dyna.tracker import Reply, Tracker, to_array
-from tod.policy.network import Array
+from tod.policy.dyna.tracker import Reply, Tracker
+from tod.policy.network import Array, to_array
 from tod.policy.qlearning import QLearner
 
 
@@ -29,7 +29,6 @@ class DynaPolicy:
             tracker.hear(Reply("inform", {slot: ""}))
         tracker.turns = min(tracker.turns, MAX_TURNS)
         legal = np.array([[m.act == "request" and m.slot not in settled for m in self.moves.all]])
-        # The learned agent often asks "anything else?" instead; so booking must wait for the usual slots.
         legal[0, self.moves.index[Move("inform", BOOKING)]] = True
         move = self.moves.all[self.q.best(to_array([tracker.state()], Tracker.width(self.moves)), legal)[0]]
         return move.slot if move.act == "request" else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tod.corpus import Database, Domain, Row, Schema, Slot
-from tod.corpus.tables import cell_values, read_table
+from tod.corpus.tables import cell_values, name_columns, read_table
 from tod.corpus.text import fold
 from tod.errors import UserError, suggestion
 from tod.files import read_json
@@ -54,21 +54,21 @@ class Moves:
 
 
 class Task:
-    """The slots are those that some goal names, and `also`."""
+    """The slots are those that some goal names, or those of the `moves` that a saved policy learned."""
 
-    def __init__(self, rows: list[Row], goals: Sequence[Goal], also: Sequence[str] = ()) -> None:
+    def __init__(self, rows: list[Row], goals: Sequence[Goal], moves: Moves | None = None) -> None:
         self.goals = list(goals)
         columns = {column for row in rows for column in row}
         named = Counter(slot for goal in goals for slot in (*goal.constraints, *goal.requests))
-        for slot in {*also, *(slot for goal in goals for slot in goal.requests)} - columns:
+        answered = {slot for goal in goals for slot in goal.requests} | set(moves.columns if moves else ())
+        for slot in sorted(answered - columns):
             raise UserError(f"the table has no column {slot!r} to answer from; {suggestion(slot, columns)}")
-        slots = sorted({*named, *also}, key=lambda slot: (-named[slot], slot))
-        for slot in set(slots) - columns:
-            if spelling := next((column for column in columns if fold(column) == fold(slot)), None):
-                raise UserError(f"the goals say {slot!r} and the table says {spelling!r}; spell them alike")
+        slots = moves.slots if moves else sorted(named, key=lambda slot: (-named[slot], slot))
+        for slot in sorted(named.keys() - slots):
+            raise UserError(f"the saved policy never learned the slot {slot!r}; {suggestion(slot, slots)}")
         if not columns & set(slots) or len(slots) > MAX_SLOTS:
             raise UserError(f"the goals must name 1 to {MAX_SLOTS} slots, among them a column of the table")
-        self.moves = Moves(slots, [slot for slot in slots if slot in columns])
+        self.moves = moves or Moves(slots, [slot for slot in slots if slot in columns])
         self.common = [slot for slot in slots if 2 * named[slot] >= len(goals)]
         # What every user wants, such as the film, is what every user opens with.
         self.topic = [s for s in self.moves.columns if all(s in goal.constraints for goal in goals)][:1]
@@ -97,10 +97,14 @@ class Task:
         return any(all(cell_values(row.get(slot)) for slot in goal.requests) for row in rows)
 
 
-def read_task(kb: str | Path, goals: str | Path, also: Sequence[str] = ()) -> Task:
-    rows, wanted = read_table(kb), read_goals(goals)
+def read_task(
+    kb: str | Path, goals: str | Path, moves: Moves | None = None, encoding: str = "utf-8-sig"
+) -> Task:
+    wanted = read_goals(goals)
+    slots = {slot for goal in wanted for slot in (*goal.constraints, *goal.requests)}
+    rows = name_columns(read_table(kb, encoding, slots), slots)
     try:
-        task = Task(rows, wanted, also)
+        task = Task(rows, wanted, moves)
     except UserError as error:
         raise UserError(f"{kb} and {goals}: {error}") from None
     if not any(map(task.reachable, wanted)):
@@ -122,7 +126,7 @@ def read_goals(path: str | Path) -> list[Goal]:
             raise UserError(f"{path}, goal {number}: expected an object such as {shape}")
         if any(isinstance(value, list | dict) for value in wanted.values()) or {TICKET, BOOKING} & {*wanted}:
             raise UserError(f"{path}, goal {number}: give each slot one value, and none to the ticket")
-        constraints = {s: v for s, cell in wanted.items() if cell is not None and (v := fold(str(cell)))}
+        constraints = {s: v for s, cell in wanted.items() if (v := fold("".join(cell_values(cell))))}
         if not constraints:
             raise UserError(f"{path}, goal {number}: inform_slots is empty; a goal needs a constraint")
         requests = sorted({str(slot) for slot in asked} - {TICKET, BOOKING, *constraints})
@@ -130,7 +134,7 @@ def read_goals(path: str | Path) -> list[Goal]:
     return goals
 
 
-def generated_task() -> Task:
+def generated_task(moves: Moves | None = None) -> Task:
     """400 showings and 100 goals, the same every time."""
     rng = random.Random(0)
     choices = {
@@ -148,4 +152,4 @@ def generated_task() -> Task:
         free = {*asked, *(slot for slot, share in (("城市", 0.3), ("版本", 0.8)) if rng.random() < share)}
         wanted = {slot: value for slot, value in row.items() if slot not in free}
         goals.append(Goal(wanted | {"人数": str(rng.randint(1, 5))}, asked))
-    return Task(rows, goals)
+    return Task(rows, goals, moves)

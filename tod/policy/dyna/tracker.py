@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tod.policy.dyna.task import ACTS, BOOKING, DONTCARE, MAX_TURNS, Move, Moves
-from tod.policy.network import Array
 
 _ACT_BIT = {act: 1 << place for place, act in enumerate(ACTS)}
 _CLOCK_BITS = 5
@@ -86,10 +83,3 @@ def rule_move(tracker: Tracker, questions: Sequence[str]) -> int:
     """The rule agent asks its questions in order, books, and says thanks."""
     script = [*(Move("request", slot) for slot in questions), Move("inform", BOOKING), Move("thanks")]
     return tracker.moves.index[script[min(tracker.turns // 2, len(script) - 1)]]
-
-
-def to_array(bits: Sequence[int], width: int, dtype: type = np.float32) -> Array:
-    """[len(bits), width], lowest bit first."""
-    size = (width + 7) // 8
-    packed = np.frombuffer(b"".join([row.to_bytes(size, "little") for row in bits]), np.uint8)
-    return np.unpackbits(packed.reshape(-1, size), axis=1, count=width, bitorder="little").astype(dtype)

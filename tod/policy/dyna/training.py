@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from tod.errors import UserError, suggestion
-from tod.policy.dyna.dialogues import Agent, Users, play
+from tod.policy import DYNA_VARIANTS
+from tod.policy.dyna.dialogues import Agent, Played, Users, play
 from tod.policy.dyna.policy import DynaPolicy
 from tod.policy.dyna.task import Goal, Task
 from tod.policy.dyna.tracker import Tracker, rule_move
@@ -17,7 +19,6 @@ from tod.policy.dyna.world import Recorder, WorldModel
 from tod.policy.network import Array
 from tod.policy.qlearning import Batch, QLearner, Replay
 
-VARIANTS = ("dqn", "ddq", "ddq-random", "ddq-frozen", "dqn-k")
 CURVE_EVERY, REPORT_EVERY = 5, 100  # epochs
 CURVE_DIALOGUES, REPORT_DIALOGUES = 100, 1000
 
@@ -74,16 +75,22 @@ class Trainer:
         start: DynaPolicy | None = None,
     ) -> None:
         """Trains on `goals`. With `start`, it goes on from that policy's weights."""
-        if settings.variant not in VARIANTS:
-            raise UserError(f"unknown variant {settings.variant!r}; {suggestion(settings.variant, VARIANTS)}")
+        if settings.variant not in DYNA_VARIANTS:
+            raise UserError(
+                f"unknown variant {settings.variant!r}; {suggestion(settings.variant, DYNA_VARIANTS)}"
+            )
         self.task, self.goals, self.settings, self.seed = task, goals, settings, seed
         self.rng, self.simulator = np.random.default_rng(seed), Simulator(task, random.Random(seed))
-        blocks, n_moves = [(Tracker.width(task.moves), settings.hidden)], len(task.moves.all)
-        deeper = [settings.hidden] * (settings.layers - 1)
-        self.q = QLearner(blocks, deeper, n_moves, settings.learner, self.rng, settings.gamma, settings.rate)
-        served = QLearner(blocks, deeper, n_moves, settings.learner, self.rng)
-        self.policy = DynaPolicy(task.moves, served, settings.masked)
-        served.online.weights[:] = self.q.online.weights
+        self.resumed = start is not None
+        if start is None:
+            blocks = [(Tracker.width(task.moves), settings.hidden)]
+            deeper = [settings.hidden] * (settings.layers - 1)
+            fresh = QLearner(blocks, deeper, len(task.moves.all), settings.learner, self.rng, settings.gamma)
+            start = DynaPolicy(task.moves, fresh, settings.masked)
+        self.q, self.policy = (
+            start.q.copy(settings.rate),
+            DynaPolicy(task.moves, start.q.copy(), start.masked),
+        )
         self.world = WorldModel(task, settings.hidden, settings.buffer, 3e-3, self.rng)
         self.real, self.imagined = Replay(settings.buffer), Replay(settings.buffer)
         self.real_dialogues, self.world_error = 0, 0.0  # the warm start is not counted, as in the paper
@@ -91,13 +98,14 @@ class Trainer:
         self._failing, self._reachable = np.zeros(len(goals)), np.array([task.reachable(g) for g in goals])
         self.plans = settings.variant.startswith("ddq")
 
-    def warm_start(self, teacher: Agent | None = None) -> None:
-        """The rule agent's dialogues fill the real buffer and pre-train the world model."""
-        self._converse(self.settings.warm_dialogues, teacher or rule_agent(self.task), self.simulator)
+    def warm_start(self) -> None:
+        """The rule agent's dialogues, or a resumed policy's, fill the real buffer and pre-train the world."""
+        teacher = self._explore if self.resumed else rule_agent(self.task)
+        self._converse(self.settings.warm_dialogues, teacher, self.simulator)
         for _ in range(self.settings.warm_updates):
             if self.settings.variant in ("ddq", "ddq-frozen"):
                 self._fit(self.world.update, self.world.memory)
-            if teacher is None:
+            if not self.resumed:
                 self._fit(self._update, self.real)
                 self.q.synchronize()
         self.policy.q.online.weights[:] = self.q.online.weights
@@ -106,10 +114,12 @@ class Trainer:
         """Returns the real dialogue's scores. A person gets the agent's best moves, with no exploration."""
         settings = self.settings
         count = settings.k if settings.variant == "dqn-k" and not person else 1
-        scores = self._converse(count, self.policy if person else self._explore, person or self.simulator)
+        played = self._converse(count, self.policy if person else self._explore, person or self.simulator)
         self.real_dialogues += count
         for _ in range(settings.rounds):
             self._fit(self._update, self.real)
+            if person:  # too few turns to count on their being sampled
+                self._update(played.transitions)
             if settings.variant in ("ddq", "ddq-random"):
                 self._fit(self.world.update, self.world.memory)
             if planned := -(-self.planned // settings.rounds):
@@ -117,9 +127,10 @@ class Trainer:
                 self._fit(self._update, self.imagined)
             self.q.synchronize()
         self.epochs += 1
-        served, share = self.policy.q.online.weights, max(1 - settings.averaging, 5 / (self.epochs + 4))
-        served += share * (self.q.online.weights - served, settings.masked)
-        return scores
+        young = 0 if self.resumed else 5 / (self.epochs + 4)  # early weights are not worth keeping
+        served, share = self.policy.q.online.weights, max(1 - settings.averaging, young)
+        served += share * (self.q.online.weights - served)
+        return played.scores
 
     @property
     def planned(self) -> int:
@@ -131,14 +142,14 @@ class Trainer:
         weights = 1 + self.settings.focus * self._failing
         picks = self.rng.choice(len(self.goals), count, p=weights / weights.sum())
         goals = [self.goals[i] for i in picks]
-        played = play(self.task, goals, self._explore, self.world, self.settings.masked)
+        played = play(self.task, goals, self._explore, self.world, self.policy.masked)
         self.imagined.add(played.transitions)
         self._failing[picks] += 0.3 * ((1 - played.successes) * self._reachable[picks] - self._failing[picks])
 
-    def _converse(self, count: int, agent: Agent, users: Users) -> dict[str, float]:
+    def _converse(self, count: int, agent: Agent, users: Users) -> Played:
         recorder = Recorder(users, self.world)
         played = play(
-            self.task, self._draw(count), agent, recorder if self.plans else users, self.settings.masked
+            self.task, self._draw(count), agent, recorder if self.plans else users, self.policy.masked
         )
         self.real.add(played.transitions)
         if self.plans:
@@ -146,7 +157,7 @@ class Trainer:
             if len(self.world.memory):  # measured before the model has learned from these turns
                 self.world_error += 0.2 * (self.world.error(turns) - self.world_error)
             self.world.memory.add(turns)
-        return played.scores
+        return played
 
     def _draw(self, count: int) -> list[Goal]:
         return [self.goals[i] for i in self.rng.integers(len(self.goals), size=count)]
@@ -156,7 +167,7 @@ class Trainer:
         return np.where(wander, _any_legal(legal, self.rng), self.q.best(states, legal)).tolist()
 
     def _update(self, batch: Batch) -> None:
-        """In units of L, success and failure lie 3 apart; a lower Huber threshold would hide rare failures."""
+        """In units of L, success and failure lie 3 apart; a lower Huber threshold hides rare failures."""
         self.q.update(batch, gap=self.settings.gap, delta=3)
 
     def _fit(self, update: Callable[[Batch], None], replay: Replay) -> None:
@@ -186,8 +197,8 @@ def evaluate(
     return play(task, chosen, agent, Simulator(task, rng), masked).scores
 
 
-def train(trainer: Trainer, epochs: Sequence[int]) -> dict[str, Any]:
-    """Run `epochs`, which count from 1. Returns the last scores, the curve, and when it passed 50%."""
+def train(trainer: Trainer, epochs: int) -> dict[str, Any]:
+    """Returns the last scores, the curve, and the real dialogues after which it first reached 50%."""
     curve: list[dict[str, float]] = []
 
     def measure(epoch: int, dialogues: int) -> dict[str, float]:
@@ -198,10 +209,11 @@ def train(trainer: Trainer, epochs: Sequence[int]) -> dict[str, Any]:
         return scores
 
     trainer.warm_start()
-    scores = measure(0, CURVE_DIALOGUES)
-    for epoch in epochs:
+    scores = measure(0, CURVE_DIALOGUES if epochs else REPORT_DIALOGUES)
+    name = f"{trainer.settings.variant}, seed {trainer.seed}"
+    for epoch in tqdm(range(1, epochs + 1), name, unit="epoch", leave=False, disable=None):
         trainer.epoch()
-        if epoch % REPORT_EVERY == 0 or epoch == len(epochs):
+        if epoch % REPORT_EVERY == 0 or epoch == epochs:
             scores = measure(epoch, REPORT_DIALOGUES)
         elif epoch % CURVE_EVERY == 0:
             measure(epoch, CURVE_DIALOGUES)

@@ -12,9 +12,9 @@ import numpy as np
 
 from tod.policy.dyna.dialogues import Users
 from tod.policy.dyna.task import ACTS, BOOKING, DONTCARE, NO_MATCH, TICKET, Goal, Task
-from tod.policy.dyna.tracker import Reply, Tracker, to_array
+from tod.policy.dyna.tracker import Reply, Tracker
 from tod.policy.dyna.user import opening
-from tod.policy.network import Adam, Array, Network, softmax
+from tod.policy.network import Adam, Array, Network, softmax, to_array
 from tod.policy.qlearning import Batch, Replay
 
 SAME = "(the agent's slot)"

@@ -37,6 +37,18 @@ class SearchPolicy:
         self._bit = {attribute: 1 << place for place, attribute in enumerate(table.columns)}
         self._entropies = lru_cache(maxsize=4096)(self._measure)
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("name", "limit", "gamma", "rules", "seed")}
+
+    def but(self, **changes: Any) -> "SearchPolicy":
+        """A copy with other settings. It keeps what has been learned and, where it still holds, computed."""
+        other = SearchPolicy(self.table, **self.settings | changes)
+        other.asked, other.answered = dict(self.asked), dict(self.answered)
+        if (other.limit, other.rules) == (self.limit, self.rules) and "terminal" in vars(self):
+            other.terminal, other._entropies = self.terminal, self._entropies
+        return other
+
     @cached_property
     def terminal(self) -> Array:
         if self.rules:
@@ -55,19 +67,20 @@ class SearchPolicy:
                 return None
             return self._rng.choice(unasked) if self.name == "random" else unasked[0]
         needed, entropies = self._entropies(frozenset(given.items()))
-        # Bits beyond those needed save no turn, so they cannot make up for a question that few can answer.
+        # Bits beyond those needed save no turn, and finishing at once beats getting halfway twice as often.
         # Until something is learned, this orders the attributes as entropy alone does.
         gains = {
-            slot: (min(entropy, needed) * self.answer_rate(slot), entropy)
+            slot: (min(entropy, needed) ** 2 * self.answer_rate(slot), entropy)
             for slot in unasked
             if (entropy := entropies.get(slot))
         }
-        if self.name == "entropy" or len(gains) < 2:
-            return max(gains, key=gains.__getitem__, default=None)
+        best = max(gains, key=gains.__getitem__, default=None)
+        if self.name == "entropy" or best is None:
+            return best
         # The full state is terminal and a successor of every other, so the best successor splits into every
-        # step that is left. Steps that users have shown they can seldom take are dropped with the idle ones.
-        floor, state = max(map(self.answer_rate, gains)) / 2, sum(self._bit.get(slot, 0) for slot in given)
-        steps = [slot for slot in gains if self.answer_rate(slot) >= floor]
+        # step that is left. The plan assumes that users answer, so it may not pick a harder step than `best`.
+        steps = [slot for slot in gains if self.answer_rate(slot) >= self.answer_rate(best)]
+        state = sum(self._bit.get(slot, 0) for slot in given)
         return max(steps, key=lambda slot: (self.worth[state | self._bit[slot]], gains[slot]))
 
     def _measure(self, constraints: frozenset[tuple[str, str]]) -> tuple[float, dict[str, float]]:
@@ -98,9 +111,8 @@ class SearchPolicy:
         return min(1.0, (self.answered[slot] + PRIOR_ANSWERS) / (self.asked[slot] + PRIOR_ANSWERS))
 
     def save(self, path: str | Path) -> None:
-        settings = {name: getattr(self, name) for name in ("name", "limit", "gamma", "rules", "seed")}
         learned = {"asked": self.asked, "answered": self.answered}
-        stored.write(path, "search", settings | learned | {"table": self.table.to_json()})
+        stored.write(path, "search", self.settings | learned | {"table": self.table.to_json()})
 
 
 def from_json(record: dict[str, Any]) -> SearchPolicy:
