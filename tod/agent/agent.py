@@ -52,7 +52,7 @@ class Agent:
         options: DecodingOptions | None = None,
     ) -> None:
         from tod.decoding.turns import TurnDecoder
-        from tod.model.kernels import packed_weights
+        from tod.model.products import packed_weights
 
         self.schema = database.schema
         self.responder = Responder(database, book, policies, checkpoint.codec.added.values())

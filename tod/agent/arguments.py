@@ -8,6 +8,7 @@ from dataclasses import asdict
 from tod.agent.agent import Agent
 from tod.agent.booking import Book
 from tod.agent.policies import OFFER_AT
+from tod.cli import heavy_imports
 from tod.decoding import options
 from tod.errors import UserError
 from tod.policy import TABLE_POLICIES
@@ -33,14 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def load_agent(arguments: argparse.Namespace) -> Agent:
     decoding = asdict(options.DecodingOptions.from_arguments(arguments))
     book = _callback(arguments.book) if arguments.book else None
-    agent = Agent.from_pretrained(
-        arguments.run,
-        arguments.data,
-        book=book,
-        policy=_policy(arguments.policy),
-        offer_at=arguments.offer_at,
-        **decoding,
-    )
+    how = {"book": book, "policy": _policy(arguments.policy), "offer_at": arguments.offer_at}
+    with heavy_imports():
+        agent = Agent.from_pretrained(arguments.run, arguments.data, **how, **decoding)
     from tod.model.kernels import tune_process
 
     tune_process()

@@ -117,7 +117,8 @@ class _Claims:
         is_particular = slot == described.key or described.slots[slot].role == "fact"
         if is_particular and is_distinctive(value):
             return any(row in rows for row in self.entities.get(domain, ()))
-        if domain not in self.domains or not clause.asserts or self.wording.mentions(domain, value):
+        is_aside = not clause.asserts or self.wording.cue("courtesy", clause.folded)
+        if domain not in self.domains or is_aside or self.wording.mentions(domain, value):
             return None
         if domain in self.entities:
             return any(row in rows for row in self.entities[domain])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from tod.agent.situation import Situation
+from tod.agent.situation import BOUNDS, Situation
 from tod.agent.template import GAP, Clause, Rejected
 
 
@@ -70,8 +70,10 @@ class _Filler:
     def _choose_names(self) -> None:
         """Names in one sentence are different entities. A later sentence goes on about the last of them."""
         places, count = [], 0
+        is_counted = any(self._role(gap) == "count" for gap in self.gaps)
+        lists_all = is_counted and len(self.names) == len(self.situation.matches(self.domain))
         for before, gap in zip([None, *self.names], self.names, strict=False):
-            is_next = before is None or before.clause.sentence == gap.clause.sentence
+            is_next = lists_all or before is None or before.clause.sentence == gap.clause.sentence
             count += is_next or bool(self.situation.wording.cue("another", gap.clause.folded))
             places.append(count - 1)
         self.rows = self.situation.candidates(self.domain, count) if count else []
@@ -110,6 +112,8 @@ class _Filler:
     def _enumerate(self, gaps: list[_Gap], every: bool) -> None:
         """`in [area] and [area]`: the values that occur. Beside a count they must be all of them."""
         situation, rows = self.situation, self.rows if self.names else self.situation.matches(self.domain)
+        if self.described.slots[gaps[0].slot].match in BOUNDS:  # "from 09:00 to 17:00" needs an order
+            raise Rejected("unverifiable")
         found = dict.fromkeys(v for row in rows for v in situation.values(self.domain, row, gaps[0].slot))
         if len(found) < len(gaps) or ((every or self.names) and len(found) > len(gaps)):
             raise Rejected("not true of all")
@@ -117,7 +121,12 @@ class _Filler:
             gap.value = value
 
     def _of_all(self, gap: _Gap) -> str:
-        if value := self.situation.shared(self.domain, self.situation.matches(self.domain), gap.slot):
+        situation, domain = self.situation, self.domain
+        if self.described.slots[gap.slot].match in BOUNDS and situation.wording.cue(
+            "bound", gap.clause.folded
+        ):
+            return situation.given(domain, "search").get(gap.slot, "")  # "5 trains leave after 09:00"
+        if value := situation.shared(domain, situation.matches(domain), gap.slot):
             return value
         raise Rejected("not true of all")
 

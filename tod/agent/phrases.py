@@ -7,9 +7,12 @@ SENTENCES = {
         "about": "{name}: {text}",
         "facts": "{facts}.",
         "fact": "the {slot} is {value}",
+        "with": "with {slot}",
+        "without": "without {slot}",
         "no_record": "I have no record of the {slot}",
         "no_match": "Sorry, no {domain} matches ({facts}). Would you like to change something?",
         "ask": "Could you tell me the {slots} you would like?",
+        "ask_details": "To book it I need the {slots}.",
         "propose": "Shall I book {name} ({facts})?",
         "booked": "Booked: {name} ({facts}).",
         "not_booked": "Nothing has been booked for {name}.",
@@ -29,9 +32,12 @@ SENTENCES = {
         "about": "{name}：{text}",
         "facts": "{facts}。",
         "fact": "{slot}是{value}",
+        "with": "有{slot}",
+        "without": "无{slot}",
         "no_record": "{slot}没有记录",
         "no_match": "抱歉，没有符合条件的{domain}（{facts}）。要换个条件吗？",
         "ask": "请问您对{slots}有什么要求？",
+        "ask_details": "预订还需要{slots}，请告诉我。",
         "propose": "要为您预订{name}吗？{facts}。",
         "booked": "已为您预订{name}，{facts}。",
         "not_booked": "{name}还没有预订。",
@@ -68,8 +74,8 @@ CUES = {
         r"|\b(?:reference|confirmation) (?:number |code )?(?:is|:)"
     ),
     "not_booked": (
-        rf"(?:无法|不能|未能|没能|没办法|没有).{{0,20}}{_BOOK}|{_BOOK}.{{0,12}}(?:失败|[不未没]有?成功|不可用)"
-        r"|[订客]满|没有(?:空|可用)|不可用"
+        rf"(?:无法|不能|未能|没能|没办法|没有|难).{{0,20}}{_BOOK}|{_BOOK}.{{0,12}}(?:失败|[不未没]有?成功|不可用)"
+        rf"|都.{{0,12}}被{_BOOK}|[订客]满|没有(?:空|可用)|不可用"
         r"|(?:unable|not able|n't|cannot|could not|no way).{0,20}\b(?:book|reserv)"
         r"|unsuccessful|not successful|booking failed|fully booked|booked up|(?:\bnot |n't |\bun)available"
     ),
@@ -81,13 +87,15 @@ CUES = {
     ),
     "not": r"没|不(?!错|客气|过|仅)|无(?!线)|\b(?:no|not|without|neither|nor)\b|n't",
     "unverifiable": (
-        r"最(?:早|晚|快|近|后|便宜|贵)|第一[班趟列]|总(?:费用|价|票价|金额|计)|[共合]计"
+        r"最(?:早|晚|快|接?近|后|便宜|贵)|第一[班趟列]|总(?:费用|价|票价|金额|计)|[共合]计"
         r"|\b(?:earliest|latest|cheapest|fastest|closest|nearest)\b|\btotal (?:fee|price|cost|is|of)"
     ),
     "counted": (
         rf"(?<![第这那周期十])([两三四五六七八九十]){_UNIT}(?!人|晚|小时)"
         r"|\b(?:are|have|found) (two|three|four|five|six|seven|eight|nine|ten)\b"
     ),
+    "bound": r"[前后]|\b(?:before|after|by)\b",
+    "courtesy": r"感谢|谢谢|希望|祝|欢迎|\b(?:thank|hope|enjoy|welcome)",
     "question": r"\?|[吗呢]\W*$",
     "booking": rf"{_BOOK}(?!编?号)|\b(?:book|reserve|reservation)\b",
     "decline": (
@@ -99,6 +107,7 @@ CUES = {
         r"^(?:好|是|对(?!不)|行|可以|嗯|要(?!不)|当然|没问题|确认|请\W)"
         r"|^(?:yes|yeah|yep|sure|ok|okay|please do)\b"
     ),
+    "just_yes": r"^(?:[好是对行嗯的啊吧了请]|可以|没问题|确认|谢谢|yes|yeah|sure|okay|ok|please|thanks|\W)+$",
     "it": r"(?<!其)它|[他她]们|这[家间趟班]|\b(?:it|its|they|their|them)\b",
     "another": (
         rf"换一?[家间趟班]|换一个|另外?一{_UNIT}|还有(?:别的|其[他它])"
@@ -107,5 +116,5 @@ CUES = {
     "first": rf"第一{_UNIT}|前者|\b(?:first one|former)\b",
     "second": rf"第二{_UNIT}|后者|\b(?:second one|latter)\b",
     "third": rf"第三{_UNIT}|\bthird one\b",
-    "goodbye": r"谢谢|再见|\b(?:thanks?|bye|goodbye)\b",
+    "goodbye": r"谢谢|感谢|再见|\b(?:thanks?|bye|goodbye)\b",
 }

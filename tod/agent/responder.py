@@ -15,7 +15,7 @@ from tod.agent.template import Clause, Rejected, parse
 from tod.agent.values import ValueIndex, was_said
 from tod.agent.wording import Wording
 from tod.corpus import Act, Database, Row, State
-from tod.corpus.text import PLACEHOLDER
+from tod.corpus.text import PLACEHOLDER, fold
 from tod.errors import UserError
 from tod.policy import Policy
 
@@ -55,12 +55,15 @@ class Responder:
             raise UserError("the booking callback must be an ordinary function of one request, not async")
         self.database, self.schema, self.policies = database, database.schema, dict(policies or {})
         self.wording, self.index = Wording(self.schema), ValueIndex(database)
+        self.is_demonstration = book is None
         self.book = book or demonstration(self.schema, self.wording.say("demo_receipt"))
         self._markup = re.compile(
             "|".join([PLACEHOLDER.pattern, r"<\|\w*\|?>?|\ufffd", *map(re.escape, symbols)])
         )
 
     def assess(self, context: Context, text: str, state: State) -> Situation:
+        if context.awaiting and self.wording.cue("just_yes", fold(text)):
+            state = context.state  # the user agrees to what was read back, whatever the tracker writes now
         situation = Situation(self.database, self.index, self.wording, context, text, state)
         domain = situation.topic
         is_searching = situation.is_explicit or (context.asked and not situation.cue("goodbye"))
@@ -85,8 +88,9 @@ class Responder:
                 return self._conclude(situation, filled, acts, booking, rejected)
             except Rejected as reason:
                 rejected.append((response, str(reason)))
+        meant = hypotheses[0][0] if hypotheses else []
         wanted = [slot for clause in next(iter(parsed.values()), []) for slot in clause.slots]
-        fixed = sentences.outcome(booking) if booking else sentences.fallback(wanted, reports)
+        fixed = sentences.outcome(booking) if booking else sentences.fallback(meant, wanted, reports)
         return self._conclude(situation, fixed, [], booking, rejected)
 
     def _consult(self, situation: Situation, domain: str) -> None:
@@ -102,7 +106,7 @@ class Responder:
             situation.must_offer = situation.has_table(domain) and bool(known or declined)
 
     def _book(self, situation: Situation, reports: bool) -> Booking | None:
-        """It takes the user's word, and a second sign: the model reporting an outcome, or our own question."""
+        """It takes the user's word and a second sign, such as the model reporting an outcome."""
         context = situation.context
         if situation.cue("decline") or situation.question:
             return None
@@ -111,7 +115,9 @@ class Responder:
             request, before = situation.request(domain), situation.booking(domain)
             if request is None or (before and before.status != "refused"):
                 continue
-            gave_details, asks = situation.has_changed(domain, "booking"), situation.cue("booking")
+            gave_details = situation.has_changed(domain, "booking")
+            # "Book a taxi to the restaurant" does not ask for a table.
+            asks = situation.cue("booking") and (gave_details or len(situation.topics) == 1)
             is_awaited = context.awaiting == domain
             agrees = situation.cue("agree") and (is_awaited or (was_offered and not request.earlier))
             consents = gave_details or asks or (agrees and not situation.has_changed(domain, "search"))
@@ -151,7 +157,9 @@ class Responder:
         asking = " ".join(clause.folded for clause in clauses if self.wording.cue("question", clause.folded))
         slots = self.schema.domains[situation.topic].with_role("search", "booking")
         named = [slot for slot in slots if self.wording.mentions(slot, asking)]
-        if not asking or filled.entities or (named and situation.question not in named):
+        # Given the act, a model may still ask something else. Half of a Chinese name will do: 菜 for 菜系.
+        hints = not named and any(char in asking for char in situation.question if not char.isascii())
+        if filled.entities or not (situation.question in named or hints):
             raise Rejected("off policy")
 
     def _conclude(

@@ -14,7 +14,7 @@ from tod.corpus.tables import cell_values
 from tod.corpus.text import clean, fold
 from tod.corpus.tracking import changes
 
-_BOUNDS = {"at_least": 1, "at_most": -1}
+BOUNDS = {"at_least": 1, "at_most": -1}
 
 
 @dataclass(eq=False)
@@ -95,7 +95,7 @@ class Situation:
         if domain not in self._matches:
             rows = sorted(self.database.matches(domain, self.state.get(domain, {})))
             for slot in self.given(domain, "search"):
-                if sign := _BOUNDS.get(self.schema.domains[domain].slots[slot].match):
+                if sign := BOUNDS.get(self.schema.domains[domain].slots[slot].match):
                     rows.sort(key=lambda row: sign * (quantity(fold(self.cell(domain, row, slot))) or 0))
             self._matches[domain] = rows
         return self._matches[domain]
@@ -148,7 +148,7 @@ class Situation:
     def missing(self, domain: str) -> list[str]:
         """Booking slots still to be given. Of the bounds (leave after, arrive by), one is enough."""
         described, given = self.schema.domains[domain], self.given(domain, "booking")
-        bounds = [slot for slot in described.with_role("booking") if described.slots[slot].match in _BOUNDS]
+        bounds = [slot for slot in described.with_role("booking") if described.slots[slot].match in BOUNDS]
         spare = bounds if given.keys() & bounds else bounds[1:]
         return [slot for slot in described.with_role("booking") if slot not in given and slot not in spare]
 

@@ -50,7 +50,8 @@ class ValueIndex:
 
 def was_said(value: str, utterances: Iterable[str]) -> bool:
     """Whether the value stands in one of them, however its numbers and weekdays are written."""
-    wanted = re.compile(rf"(?<![\d:]){re.escape(_plain(value))}(?!\d|:\d)")
+    whole = r"(?!(?<=\d):?\d|(?<=\d:)\d)"  # not inside a number or a clock time
+    wanted = re.compile(whole + re.escape(_plain(value)) + whole)
     return any(wanted.search(_plain(text)) for text in utterances)
 
 

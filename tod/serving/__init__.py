@@ -1,0 +1,1 @@
+"""The server's parts: conversations, batching, the guard, the JSON API and the page."""
