@@ -6,8 +6,8 @@ turn's own slots, and a hypothesis is just the set of slots that it sees, so reo
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
-from os.path import commonprefix
+from itertools import accumulate, takewhile
+from operator import eq
 from typing import Any
 
 import torch
@@ -130,7 +130,7 @@ class Cache:
         self._shape = len(trunks), max(map(len, trunks))
         starts = [0] * len(trunks)
         for lane, memory in enumerate(memories):
-            starts[lane] = len(commonprefix([memory.ids, trunks[lane][:-1]]))  # type: ignore[type-var]
+            starts[lane] = sum(takewhile(bool, map(eq, memory.ids, trunks[lane][:-1])))
             for layer, stored in memory.layers.items():
                 self._lanes_of(layer, stored)[:, lane, :, : starts[lane]] = stored[:, :, : starts[lane]]
         group: list[tuple[int, int, Ids]] = []

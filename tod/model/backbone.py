@@ -32,11 +32,12 @@ def loading(name: str) -> Iterator[None]:
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         yield
     except UserError:
         raise
-    except (OSError, ValueError, RuntimeError, SafetensorError, pickle.UnpicklingError) as error:
+    except (OSError, ValueError, RuntimeError, EOFError, SafetensorError, pickle.UnpicklingError) as error:
         cause = str(error).strip().partition("\n")[0]
         if Path(name).is_dir():
             raise UserError(f"{name}: cannot load this model: {cause}") from None
@@ -49,10 +50,10 @@ def loading(name: str) -> Iterator[None]:
 
 
 def load_stock(name: str, **options: Any) -> Any:
+    # Attention is named here because a config.json may name a kernel to download, and that is code.
+    fixed = {"trust_remote_code": False, "attn_implementation": "eager", "dtype": torch.float32}
     with loading(name):
-        return AutoModelForCausalLM.from_pretrained(
-            name, trust_remote_code=False, **{"dtype": torch.float32} | options
-        )
+        return AutoModelForCausalLM.from_pretrained(name, **fixed | options)
 
 
 def load_config(name: str) -> Any:
