@@ -59,7 +59,8 @@ PLACES = ("name", "departure", "destination")
 YES_OR_NO = ("parking", "internet")
 CLOSED = ("area", "pricerange", "type", "stars", *YES_OR_NO, "day", "bookday")
 _REQUESTABLE = ("phone", "address", "postcode", "trainid", "reference")
-_MATCH = dict.fromkeys((*PLACES, "food"), "fuzzy") | {"leave": "at_least", "arrive": "at_most"}
+_BOUNDS = {"leave": "at_least", "arrive": "at_most"}  # a taxi needs only one of the two
+_MATCH = dict.fromkeys((*PLACES, "food"), "fuzzy") | _BOUNDS
 
 # The standard evaluation also merges these with other cuisines, and guesses a time for "morning".
 _OTHER_VALUES = ("americas", "australasian", "brazilian", "english", "eriterean", "modern american", *TIMES)
@@ -142,6 +143,47 @@ CHINESE = {
 }
 """Domains, slots and intents, as the Chinese release names them wherever it has a name."""
 
+# Model-written: other words for a domain or slot, and how the agent's fixed sentences spell a slot.
+_PHRASES = {
+    "zh": {
+        "words:旅馆": "酒店|宾馆|住宿",
+        "words:餐厅": "餐馆|饭店|吃饭",
+        "words:列车": "火车",
+        "words:出租车": "的士|打车",
+        "words:警察机关": "警察",
+        "words:互联网": "wifi|wi-fi|无线|上网|网络",
+        "words:停车处": "停车|车位",
+        "words:区域": "地区|哪个部分|哪一部分|哪里",
+        "words:价格范围": "价格|价位|预算",
+        "words:食物": "美食|菜|食品|料理",
+        "words:邮编": "邮政编码",
+        "words:费用": "门票|入场费",
+        "words:票价": "价格|多少钱|费用",
+        "words:时长": "旅行时间|多长时间",
+    },
+    "en": {
+        "words:hotel": "guesthouse|guest house|place to stay",
+        "words:internet": "wifi|wi-fi",
+        "words:area": "part of town|side of town",
+        "words:pricerange": "price|budget",
+        "words:food": "cuisine",
+        "words:postcode": "post code|postal code|zip code",
+        "words:entrancefee": "entrance fee|admission",
+        "words:duration": "travel time|how long",
+        "words:trainid": "train id|train number",
+        "name:pricerange": "price range",
+        "name:bookday": "day",
+        "name:bookpeople": "number of people",
+        "name:bookstay": "number of nights",
+        "name:booktime": "time",
+        "name:leave": "departure time",
+        "name:arrive": "arrival time",
+        "name:entrancefee": "entrance fee",
+        "name:openhours": "opening hours",
+        "name:trainid": "train ID",
+    },
+}
+
 
 @lru_cache(maxsize=1024)
 def slot_name(domain: str, source_name: str) -> str:
@@ -163,7 +205,7 @@ def bare_schema(language: str) -> Schema:
     domains = {}
     for domain, roles in SLOTS.items():
         slots = {
-            local(slot): Slot(role, _MATCH.get(slot, "exact") if role == "search" else "exact")  # type: ignore[arg-type]
+            local(slot): Slot(role, (_MATCH if role == "search" else _BOUNDS).get(slot, "exact"))  # type: ignore[arg-type]
             for slot, role in roles.items()
         }
         for slot in roles.keys() & _REQUESTABLE:
@@ -183,4 +225,5 @@ def bare_schema(language: str) -> Schema:
         dontcare=local(DONTCARE),
         request_intent=local("request"),
         protocol="multiwoz" if language == "en" else "",
+        phrases=dict(_PHRASES[language]),
     )
