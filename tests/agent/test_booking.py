@@ -43,11 +43,11 @@ def test_a_booking_is_made_once_and_its_reference_can_be_asked_for_again(offered
     assert (request.entity["name"], request.details) == ("Alder Lodge", {"day": "monday", "people": "2"})
 
 
-@pytest.mark.parametrize("response", ["Sorry, they are fully booked.", "It is booked."])
+@pytest.mark.parametrize("response", ["They are fully booked.", "Sorry, try another day.", "It is booked."])
 def test_a_booking_is_always_told_with_its_reference(offered, response):
     say, _ = offered("R1")
     text = say("monday, for two", response, **DETAILS).text
-    assert text == "Booked: Alder Lodge (the day is monday, the people is 2, the reference is R1)."
+    assert text == "Booked: Alder Lodge (day: monday, people: 2, reference: R1)."
 
 
 @pytest.mark.parametrize(("answer", "reason"), [(None, ""), (False, ""), (BookingRefused("Full."), " Full.")])
@@ -96,7 +96,7 @@ def test_nothing_is_booked_against_the_users_word(offered, user):
 def test_a_detail_that_nobody_said_is_read_back_first(offered):
     say, requests = offered("R1")
     reply = say("book it for monday", CONFIRMS, **DETAILS)
-    assert reply.text == "Shall I book Alder Lodge (the day is monday, the people is 2)?" and not requests
+    assert reply.text == "Shall I book Alder Lodge (day: monday, people: 2)?" and not requests
     assert "R1" in say("Yes, please.", "Anything else?", hotel_day="sunday").text
     assert requests[0].details == {"day": "monday", "people": "2"}
 

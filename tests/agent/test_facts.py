@@ -57,6 +57,7 @@ def test_several_names_are_several_entities_each_with_its_own_facts(say):
             "Alder Lodge is good. Shall I book Alder Lodge?",
         ),
         ("[hotel_name] has parking and is cheap.", "Alder Lodge has parking and is cheap."),
+        ("[hotel_name] is on [hotel_phone], [hotel_phone].", "Alder Lodge is on 01111."),
         ("There are two. Do you need parking?", "There are two. Do you need parking?"),
     ],
 )
@@ -79,6 +80,7 @@ def test_true_responses_are_shown(say, response, told):
         ("There are five.", "invented number"),
         ("[hotel_name] is the cheapest.", "unverifiable"),
         ("Sorry, there are no hotels there.", "there are matches"),
+        ("Call [hotel_phone] or call [hotel_phone].", "repeats itself"),
         ("For [hotel_people] people?", "no value"),
         ("Try [museum_name].", "wrong domain"),
         ("Try [hotel_colour].", "malformed"),
@@ -106,7 +108,7 @@ def test_an_untrue_response_gives_way_to_the_next(say, response, reason):
 )
 def test_nothing_is_offered_when_nothing_matches(say, response):
     reply = say("expensive, in the south", response, hotel_area="south", hotel_price="expensive")
-    assert reply.text.startswith("Sorry, no hotel matches (the area is south, the price is expensive).")
+    assert reply.text.startswith("Sorry, no hotel matches (area: south, price: expensive).")
 
 
 def test_a_true_denial_echoes_the_users_constraints(say):
@@ -187,6 +189,10 @@ def test_no_run_of_turns_shows_a_placeholder_a_strangers_phone_or_an_unmade_book
         reply = say(user, *data.draw(st.lists(responses, max_size=2)), **data.draw(changes))
         assert reply.text and not PLACEHOLDER.search(reply.text)
         for phone, name in (("01111", "Alder Lodge"), ("02222", "Birch House")):
-            assert phone not in reply.text or name in " ".join(say.context.history)
+            is_understood = (
+                name in " ".join(say.context.history)
+                and reply.entity == database.query("hotel", {"name": name})[0]
+            )
+            assert phone not in reply.text or name in reply.text or is_understood
         issued = {value for booking in say.context.bookings for value in booking.receipts.values()}
         assert set(re.findall(r"DEMO-\w{6}", reply.text)) <= issued

@@ -9,6 +9,7 @@ playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 
 
+@pytest.mark.filterwarnings("ignore:::gradio.queueing")
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_the_page_in_a_browser(serving, trained):
     row, markup = trained[1].database.tables["餐厅"][0], '<img src="/x"> **${1+1}** {{value}}'
@@ -33,7 +34,7 @@ def test_the_page_in_a_browser(serving, trained):
         expect(page.locator("#matches tr.entity")).to_contain_text(row["名称"])
         say("它的电话是什么？")
         expect(page.locator("#chat p.bot").last).to_contain_text(row["电话"])
-        page.get_by_text("New conversation").click()
+        page.get_by_text("Start over").click()
         expect(page.locator("#chat p")).to_have_count(0)
         say(markup)
         expect(page.locator("#chat img")).to_have_count(0)

@@ -7,21 +7,21 @@ from tod.agent.phrases import NO, NUMERALS, YES
 from tod.agent.situation import Situation
 from tod.agent.template import Clause, Rejected
 from tod.agent.values import is_distinctive, stem
-from tod.agent.wording import Wording
-from tod.corpus import Schema
 from tod.corpus.text import fold
 
 _NUMBER = re.compile(r"\d+(?:[:.]\d+)*")
 
 
-def booking_claim(clauses: list[Clause], schema: Schema, wording: Wording) -> str:
-    """ "booked" or "refused" if the response reports a booking's outcome."""
-    asserted = [clause.folded for clause in clauses if clause.asserts]
-    refusals = [text for text in asserted if wording.cue("not_booked", text)]
-    roles = {schema.domains[domain].slots[slot].role for clause in clauses for domain, slot in clause.slots}
-    if "receipt" in roles or any(wording.cue("booked", text) for text in asserted if text not in refusals):
+def booking_claim(situation: Situation, clauses: list[Clause]) -> str:
+    """The outcome of a booking that the response reports: "booked", "refused" or none."""
+    cue, asserted = situation.wording.cue, [clause.folded for clause in clauses if clause.asserts]
+    refusals = [text for text in asserted if cue("not_booked", text)]
+    roles = {situation.schema.domains[d].slots[s].role for clause in clauses for d, s in clause.slots}
+    if "receipt" in roles or any(cue("booked", text) for text in asserted if text not in refusals):
         return "booked"
-    return "refused" if refusals else ""
+    # A refusal has many wordings. Any apology is one when the user has just completed a booking's details.
+    is_due = any(situation.has_changed(d, "booking") and situation.request(d) for d in situation.topics)
+    return "refused" if refusals or (is_due and any(cue("regret", c.folded) for c in clauses)) else ""
 
 
 def check(situation: Situation, clauses: list[Clause], filled: Filled) -> None:
@@ -45,7 +45,7 @@ class _Claims:
 
     def check_booking(self, clauses: list[Clause]) -> None:
         situation = self.situation
-        if not (claim := booking_claim(clauses, situation.schema, self.wording)):
+        if not (claim := booking_claim(situation, clauses)):
             return
         for domain in self.domains:
             booking, row = situation.booking(domain), situation.entity(domain)
@@ -114,7 +114,9 @@ class _Claims:
     def _holds(self, value: str, domain: str, slot: str, rows: list[int], clause: Clause) -> bool | None:
         """None where the words are no claim about this slot."""
         described = self.situation.schema.domains[domain]
-        is_particular = slot == described.key or described.slots[slot].role == "fact"
+        is_particular = slot == described.key or (
+            described.slots[slot].role == "fact" and not value.isalpha()
+        )
         if is_particular and is_distinctive(value):
             return any(row in rows for row in self.entities.get(domain, ()))
         is_aside = not clause.asserts or self.wording.cue("courtesy", clause.folded)

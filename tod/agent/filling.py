@@ -1,10 +1,13 @@
 """Filling placeholders so that each fact is true of the entity, or of all the matches, that it is said of."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from tod.agent.situation import BOUNDS, Situation
 from tod.agent.template import GAP, Clause, Rejected
+
+_MOST_REPEATS = 2
 
 
 @dataclass
@@ -58,6 +61,9 @@ class _Filler:
             raise Rejected("wrong domain")
         if sum(self._role(gap) == "count" for gap in self.gaps) > 1:
             raise Rejected("several counts")
+        stated = Counter(slot for slot, _ in groupby(gap.slot for gap in self.gaps))
+        if len(self.names) < 2 and max(stated.values()) > _MOST_REPEATS:
+            raise Rejected("repeats itself")
         self._choose_names()
         for _, sentence in groupby(self.gaps, lambda gap: gap.clause.sentence):
             self._fill_sentence(list(sentence))
@@ -112,8 +118,11 @@ class _Filler:
     def _enumerate(self, gaps: list[_Gap], every: bool) -> None:
         """`in [area] and [area]`: the values that occur. Beside a count they must be all of them."""
         situation, rows = self.situation, self.rows if self.names else self.situation.matches(self.domain)
-        if self.described.slots[gaps[0].slot].match in BOUNDS:  # "from 09:00 to 17:00" needs an order
-            raise Rejected("unverifiable")
+        slot = self.described.slots[gaps[0].slot]
+        if slot.role == "fact" or slot.match in BOUNDS:  # whose second phone? which end of the range?
+            raise Rejected("repeats itself")
+        if not every and not self.names and self.domain in situation.focus and gaps[0].clause.asserts:
+            raise Rejected("repeats itself")
         found = dict.fromkeys(v for row in rows for v in situation.values(self.domain, row, gaps[0].slot))
         if len(found) < len(gaps) or ((every or self.names) and len(found) > len(gaps)):
             raise Rejected("not true of all")

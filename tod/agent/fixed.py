@@ -37,7 +37,7 @@ class Sentences:
         situation, domain = self.situation, self.situation.topic
         if situation.question:
             return Fixed(self._ask("ask", [situation.question]))
-        is_leaving = situation.cue("goodbye") and not situation.cue("question") and not situation.changed
+        is_leaving = situation.cue("goodbye") and not situation.cue("question") and not situation.is_explicit
         fixed = self._answer(domain) if domain else None
         if domain and not fixed and not is_leaving:
             fixed = self._go_on(domain, acts, [slot for d, slot in gaps if d == domain], reports_booking)
@@ -124,7 +124,7 @@ class Sentences:
             return None
         [row] = situation.candidates(domain, 1)
         text = self.wording.say(
-            "facts", facts=self._facts({s: situation.cell(domain, row, s) for s in slots})
+            "facts", facts=self._facts({s: situation.cell(domain, row, s) for s in slots}, "fact")
         )
         name = situation.name(domain, row) or self.wording.name(domain)
         return Fixed(self.wording.say("about", name=name, text=text), {domain: [row]})
@@ -132,10 +132,10 @@ class Sentences:
     def _ask(self, sentence: str, slots: list[str]) -> str:
         return self.wording.say(sentence, slots=self.wording.join("and", map(self.wording.name, slots)))
 
-    def _facts(self, values: Mapping[str, str]) -> str:
+    def _facts(self, values: Mapping[str, str], form: str = "item") -> str:
         facts = []
         for slot, value in values.items():
-            answer = "with" if fold(value) in YES - {"free"} else "without" if fold(value) in NO else "fact"
+            answer = "with" if fold(value) in YES - {"free"} else "without" if fold(value) in NO else form
             fields = {"slot": self.wording.name(slot), "value": self.markup.sub("?", value)}
             facts.append(self.wording.say(answer if value else "no_record", **fields))
         return self.wording.join("comma", facts)

@@ -7,6 +7,7 @@ SENTENCES = {
         "about": "{name}: {text}",
         "facts": "{facts}.",
         "fact": "the {slot} is {value}",
+        "item": "{slot}: {value}",
         "with": "with {slot}",
         "without": "without {slot}",
         "no_record": "I have no record of the {slot}",
@@ -32,6 +33,7 @@ SENTENCES = {
         "about": "{name}：{text}",
         "facts": "{facts}。",
         "fact": "{slot}是{value}",
+        "item": "{slot}是{value}",
         "with": "有{slot}",
         "without": "无{slot}",
         "no_record": "{slot}没有记录",
@@ -67,18 +69,20 @@ _UNIT = "[家间趟班列个]"
 CUES = {
     "booked": (
         rf"{_BOOK}.{{0,12}}(?:成功|完成|好了|已确认|已生效)|(?:成功|已|能够|完成).{{0,24}}(?:{_BOOK}|安排)"
-        r"|[订定约][好到上]了|(?:订|预[定约留]|安排)了|搞定|就绪|(?:参考|确认|预[订定]|订单)编?号码?[是为:]"
-        r"|(?<!be )(?<!get you )\b(?:booked|reserved)\b|\ball set\b|\bable to (?:book|reserve|get)"
+        r"|[订定约][好到上]了|(?:订|预[定约留]|安排)了|搞定|[为给][您你]保留了|就绪|(?:参考|确认|预[订定]|订单)编?号码?[是为:]"
+        r"|(?<!be )(?<!get you )\b(?:booked|reserved)\b|\ball set\b|\bhave a reservation|\bable to (?:book|reserve|get)"
         r"|\b(?:booking|reservation)\b.{0,40}\b(?:success|complete|confirmed|made|set\b)"
         r"|\b(?:made|confirmed|completed) (?:the|your|a|that) (?:booking|reservation)"
         r"|\b(?:reference|confirmation) (?:number |code )?(?:is|:)"
     ),
     "not_booked": (
-        rf"(?:无法|不能|未能|没能|没办法|没有|难).{{0,20}}{_BOOK}|{_BOOK}.{{0,12}}(?:失败|[不未没]有?成功|不可用)"
-        rf"|都.{{0,12}}被{_BOOK}|[订客]满|没有(?:空|可用)|不可用"
+        rf"(?:无法|不能|未能|没能|没办?法|没有|难|不允许|不接受).{{0,20}}{_BOOK}|{_BOOK}.{{0,12}}(?:失败|[不未没]有?成功|不可用)"
+        rf"|都.{{0,12}}被{_BOOK}|[订客]满|订不[到了上]|不成功|没有足够|没有(?:空|可用)|不可用"
         r"|(?:unable|not able|n't|cannot|could not|no way).{0,20}\b(?:book|reserv)"
         r"|unsuccessful|not successful|booking failed|fully booked|booked up|(?:\bnot |n't |\bun)available"
+        r"|\bis full\b|(?:\bno|\bnot|n't)\b.{0,24}\b(?:availability|accommodate|tables?|seats|rooms|vacanc)"
     ),
+    "regret": r"抱歉|对不起|不好意思|不幸|恐怕|遗憾|\b(?:sorry|unfortunately|afraid|apologi[sz]e)",
     "if": r"如果|一旦|只要|之前|才能|以便|为了|是否|\b(?:if|once|before|whether|so that|in order)\b",
     "none": (
         r"没有(?!问题|关系|其他|别的)|找不到|[没未]找到|无法找到|不存在|没什么"

@@ -78,7 +78,7 @@ class Responder:
             with suppress(Rejected):
                 if whole and response and not self._markup.search(PLACEHOLDER.sub("", response)):
                     parsed[response] = parse(response, self.schema, self.wording)
-        reports = any(claims.booking_claim(clauses, self.schema, self.wording) for clauses in parsed.values())
+        reports = any(claims.booking_claim(situation, clauses) for clauses in parsed.values())
         booking = self._book(situation, reports)
 
         sentences, rejected = Sentences(situation, self._markup), []
@@ -133,7 +133,7 @@ class Responder:
         if clauses is None:
             raise Rejected("malformed")
         if booking:
-            self._require_confirmation(clauses, booking)
+            self._require_confirmation(situation, clauses, booking)
         filled = fill(situation, clauses)
         if self._markup.search(filled.text):  # from a value that the model wrote into the state
             raise Rejected("malformed")
@@ -144,12 +144,12 @@ class Responder:
             raise Rejected("off policy")
         return filled
 
-    def _require_confirmation(self, clauses: list[Clause], booking: Booking) -> None:
+    def _require_confirmation(self, situation: Situation, clauses: list[Clause], booking: Booking) -> None:
         """A failure is always told in our own words, which carry its reason."""
         stated = {
             slot for clause in clauses for domain, slot in clause.slots if domain == booking.request.domain
         }
-        confirms = claims.booking_claim(clauses, self.schema, self.wording) == "booked"
+        confirms = claims.booking_claim(situation, clauses) == "booked"
         if booking.status != "booked" or not confirms or not booking.receipts.keys() <= stated:
             raise Rejected("outcome untold")
 

@@ -9,6 +9,7 @@ from tod.corpus.text import PLACEHOLDER, fold
 
 GAP = "\ufffc"  # stands for a placeholder
 _CLAUSE = re.compile(r"(?:[^，,。！？!?；;.]|[,.](?=\d))+[，,。！？!?；;.\s]*|.", re.DOTALL)
+_REPEAT = re.compile(rf"({PLACEHOLDER.pattern})(?:[\s,，]*\1)+")
 _SENTENCE_END = re.compile(r"[。！？!?；;.]\s*$")
 
 
@@ -26,6 +27,15 @@ class Clause:
 
 
 def parse(response: str, schema: Schema, wording: Wording) -> list[Clause]:
+    def once(repeat: re.Match[str]) -> str:
+        """An address in two parts was delexicalised as two addresses."""
+        domain, slot = schema.placeholders.get(repeat[1], ("", ""))
+        is_fact = domain and slot in set(schema.domains[domain].with_role("fact")) - {
+            schema.domains[domain].key
+        }
+        return repeat[1] if is_fact else repeat[0]
+
+    response = _REPEAT.sub(once, response)
     written = PLACEHOLDER.findall(response)
     if GAP in response or not set(written) <= schema.placeholders.keys():
         raise Rejected("malformed")

@@ -15,7 +15,7 @@ MAX_BODY_BYTES = 16 * 1024  # the longest message fits even with every character
 _BODY_SECONDS = 30
 # The page needs only Gradio's queue. Its routes for uploads, files and proxying stay shut.
 _UNUSED_ROUTE = re.compile(r"/+gradio_api/(?!queue/(?:join|data)$|heartbeat/|info$|app_id$)")
-_CHALLENGE = {"WWW-Authenticate": 'Basic realm="todtune: the token is the password", Bearer'}
+_ASK_FOR_PASSWORD = 'Basic realm="todtune: the token is the password"'
 _OWN_CONTENT_ONLY = (
     "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'unsafe-eval' blob:; "
     "style-src 'self' 'unsafe-inline'; frame-ancestors 'self'"
@@ -63,7 +63,9 @@ class Guard:
         headers = Headers(scope=scope)
         host, length = headers.get("host", ""), headers.get("content-length", "")
         if self.token and not hmac.compare_digest(_credential(headers.get("authorization", "")), self.token):
-            return _refuse(401, "send the token as `Authorization: Bearer TOKEN`", _CHALLENGE)
+            is_browser = headers.get("user-agent", "").startswith("Mozilla/")
+            challenge = _ASK_FOR_PASSWORD if is_browser else "Bearer"
+            return _refuse(401, "send `Authorization: Bearer TOKEN`", {"WWW-Authenticate": challenge})
         # Another site's page can make a browser call loopback, by its address or by a name that points there.
         if not self.token and not is_loopback(_host_name(host)):
             return _refuse(403, "without a token, only requests addressed to localhost are served")

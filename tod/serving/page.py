@@ -16,9 +16,10 @@ from tod.serving.service import Service
 
 _COLUMNS = 6
 _CSS = """
-#chat .log { height: 520px; overflow-y: auto; display: flex; flex-direction: column-reverse; padding: 12px;
+#chat .log { height: max(280px, calc(100vh - 190px)); overflow-y: auto;
+  display: flex; flex-direction: column-reverse; padding: 12px;
   border: 1px solid var(--border-color-primary); border-radius: 8px; }
-#chat .log > div { margin-bottom: auto; }
+#chat .html-container, .facts .html-container { padding: 0; }
 #chat p { width: fit-content; max-width: 85%; margin: 0 0 10px; padding: 7px 12px; border-radius: 12px;
   background: var(--background-fill-secondary); border: 1px solid var(--border-color-primary);
   overflow-wrap: anywhere; font-size: 15px; }
@@ -39,12 +40,13 @@ def mount_page(app: FastAPI, service: Service) -> None:
         if not text.strip():
             return (gr.skip(),) * 6
         try:
-            identifier = identifier or service.open().id
+            conversation = service.find(identifier) if identifier else service.open()
+            identifier = conversation.id
             reply = await service.say(identifier, text)
         except HTTPException as refusal:
             gr.Warning(refusal.detail)
             return gr.skip(), "" if refusal.status_code == 404 else identifier, *(gr.skip(),) * 4
-        return "", identifier, _chat(service.find(identifier).history), *_panels(schema, reply)
+        return "", identifier, _chat(conversation.history), *_panels(schema, reply)
 
     async def restart(identifier: str) -> tuple[str, ...]:
         service.close(identifier)
@@ -53,7 +55,7 @@ def mount_page(app: FastAPI, service: Service) -> None:
     with gr.Blocks(title="todtune", analytics_enabled=False, fill_width=True) as page:
         identifier = gr.State("")  # stays on the server, one for each browser tab
         demonstration = " · bookings are a demonstration" * service.agent.responder.is_demonstration
-        gr.HTML(f"<b>todtune</b> · {escape(schema.name)}{demonstration}", padding=False)
+        gr.HTML(f"<b>todtune</b> · {escape(schema.name)}{demonstration}", elem_classes="facts")
         with gr.Row():
             with gr.Column():
                 chat = gr.HTML(_chat([]), elem_id="chat", padding=False)
@@ -68,7 +70,7 @@ def mount_page(app: FastAPI, service: Service) -> None:
                         elem_id="message",
                         scale=4,
                     )
-                    new = gr.Button("New conversation", size="md")
+                    new = gr.Button("Start over", size="md", min_width=110)
             with gr.Column():
                 panels = [
                     gr.HTML(html, elem_id=name, elem_classes="facts", padding=False)
