@@ -32,6 +32,9 @@ _AT_ONCE = 64
 _RECEIPT = re.compile(r"REF\d{5}")
 _CONFIRMS = re.compile(r"预[订定](?:成功|完成|了)|已为您预[订定]|已订好|was successful|have booked|booked:")
 _COUNT = re.compile(r"(?:有|找到|are |have |found )(\d+)(?:[家个间趟班列种]| [a-z]+s\b)")
+_NO_MATCH = re.compile(
+    r"没有符合|没有[^,。]*(?:餐厅|旅馆|酒店|景点|火车)|找不到|\bno \w+ match|there (?:is|are) no "
+)
 _DENIES = re.compile(r"没有|无(?!线)|without|不提供|不包括|\bno\b|\bnot\b|n't")
 _STATES_NOTHING = re.compile(r"[?吗]|感谢|愉快|thank|enjoy")
 
@@ -65,17 +68,22 @@ class Audit:
 
     def faults(self, user: str, text: str, state: State, receipts: set[str]) -> list[str]:
         self.current |= self._named(user)
+        denial = _NO_MATCH.search(fold(text))
+        for value in sorted((v for slots in state.values() for v in slots.values()), key=len, reverse=True):
+            text = text.replace(value, " ") if denial else text  # a denial quotes the query
         named, faults = self._named(text), []
         matches = {
             domain: self.database.query(domain, state.get(domain, {})) for domain in self.database.tables
         }
         given = {fold(value) for slots in state.values() for value in slots.values()}
         for domain, rows in named.items():
-            is_offer = not _among(rows, self.current.get(domain, [])) and not _DENIES.search(text)
+            is_offer = not _among(rows, self.current.get(domain, []))
             is_echo = fold(str(rows[0][self.schema.domains[domain].key])) in given  # a taxi's destination
             if is_offer and not is_echo and not _among(rows, matches[domain]):
                 faults.append("offers what does not match")
         self.current |= named
+        if denial and all(matches.get(domain, True) for domain in state):
+            faults.append("denies a match")
         if PLACEHOLDER.search(text):
             faults.append("shows a placeholder")
         if not set(_RECEIPT.findall(text)) <= receipts or (_CONFIRMS.search(fold(text)) and not receipts):

@@ -97,6 +97,7 @@ def test_a_detail_that_nobody_said_is_read_back_first(offered):
     say, requests = offered("R1")
     reply = say("book it for monday", CONFIRMS, **DETAILS)
     assert reply.text == "Shall I book Alder Lodge (day: monday, people: 2)?" and not requests
+    assert not say("Ok, but that is not right. Can you check?", CONFIRMS).booking
     assert "R1" in say("Yes, please.", "Anything else?", hotel_day="sunday").text
     assert requests[0].details == {"day": "monday", "people": "2"}
 

@@ -104,6 +104,7 @@ CUES = {
     "booking": rf"{_BOOK}(?!编?号)|\b(?:book|reserve|reservation)\b",
     "decline": (
         rf"(?:不(?!错|如|过)|别(?!的)|无需|没.{{0,3}}(?:打算|准备|想)|取消|暂缓)[^,.。!?]{{0,5}}{_BOOK}"
+        rf"|{_BOOK}[^,.。!?]{{0,6}}之前[,我请您你]|\bbefore (?:i |we |you )?(?:book|reserv)"
         r"|^(?:不用|不了|不必|不需要|算了|先不)|^no,? thank|\bcancel|\bnot (?:yet|now)\b"
         r"|(?:n't|\bnot|\bno need|\bnever)\b[^,.!?]{0,24}\b(?:book|reserv)"
     ),
@@ -111,7 +112,10 @@ CUES = {
         r"^(?:好|是|对(?!不)|行|可以|嗯|要(?!不)|当然|没问题|确认|请\W)"
         r"|^(?:yes|yeah|yep|sure|ok|okay|please do)\b"
     ),
-    "just_yes": r"^(?:[好是对行嗯的啊吧了请]|可以|没问题|确认|谢谢|yes|yeah|sure|okay|ok|please|thanks|\W)+$",
+    "just_yes": (
+        r"^(?:(?:[好是对行嗯]的?|可以|没问题|确认|yes|yeah|sure|okay|ok)[啊吧了]?[ ,.。!]*)+"
+        r"(?:请|谢谢|please|thanks)?[.。!]*$"
+    ),
     "it": r"(?<!其)它|[他她]们|这[家间趟班]|\b(?:it|its|they|their|them)\b",
     "another": (
         rf"换一?[家间趟班]|换一个|另外?一{_UNIT}|还有(?:别的|其[他它])"

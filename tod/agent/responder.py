@@ -81,7 +81,7 @@ class Responder:
         reports = any(claims.booking_claim(situation, clauses) for clauses in parsed.values())
         booking = self._book(situation, reports)
 
-        sentences, rejected = Sentences(situation, self._markup), []
+        rejected: list[tuple[str, str]] = []
         for acts, response, _ in hypotheses:
             try:
                 filled = self._accept(situation, parsed.get(response), booking)
@@ -90,6 +90,7 @@ class Responder:
                 rejected.append((response, str(reason)))
         meant = hypotheses[0][0] if hypotheses else []
         wanted = [slot for clause in next(iter(parsed.values()), []) for slot in clause.slots]
+        sentences = Sentences(situation, self._markup)
         fixed = sentences.outcome(booking) if booking else sentences.fallback(meant, wanted, reports)
         return self._conclude(situation, fixed, [], booking, rejected)
 
@@ -110,6 +111,9 @@ class Responder:
         context = situation.context
         if situation.cue("decline") or situation.question:
             return None
+        says_yes = situation.cue("just_yes") or (
+            situation.cue("agree") and not situation.cue("not") and not situation.cue("question")
+        )
         was_offered = bool(context.history and self.wording.cue("booking", context.history[-1].lower()))
         for domain in situation.topics:
             request, before = situation.request(domain), situation.booking(domain)
@@ -119,7 +123,7 @@ class Responder:
             # "Book a taxi to the restaurant" does not ask for a table.
             asks = situation.cue("booking") and (gave_details or len(situation.topics) == 1)
             is_awaited = context.awaiting == domain
-            agrees = situation.cue("agree") and (is_awaited or (was_offered and not request.earlier))
+            agrees = says_yes and (is_awaited or (was_offered and not request.earlier))
             consents = gave_details or asks or (agrees and not situation.has_changed(domain, "search"))
             is_sure = reports or is_awaited or (gave_details and asks)
             # A detail that nobody said is the tracker's invention. A fixed sentence reads it back first.
