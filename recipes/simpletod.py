@@ -1,4 +1,4 @@
-"""SimpleTOD: Chinese GPT-2 on Chinese MultiWOZ 2.1 with cross-entropy. Any flag of `tod.train` overrides these."""
+"""SimpleTOD: cross-entropy on states, acts and responses. Any flag of `tod.train` overrides these."""
 
 from tod.train import recipe
 

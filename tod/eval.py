@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tod.cli import Parser, run
+from tod.cli import Parser, heavy_imports, run
 from tod.decoding.options import DecodingOptions, add_arguments
 from tod.errors import UserError
 from tod.files import write_json
@@ -122,7 +122,8 @@ def _oracles(arguments: argparse.Namespace) -> dict[str, Any]:
 def _score_checkpoint(
     name: str, evaluator: "Evaluator", options: DecodingOptions, arguments: argparse.Namespace
 ) -> "Result | None":
-    from tod.decoding.evaluation import predict_split
+    with heavy_imports():
+        from tod.decoding.evaluation import predict_split
     from tod.metrics.predictions import write_predictions
 
     corpus, split, oracles = evaluator.corpus, evaluator.split, _oracles(arguments)

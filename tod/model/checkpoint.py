@@ -84,6 +84,7 @@ class Checkpoint:
 
     def restore(self, folder: Path) -> None:
         """Take back the weights that `save` wrote, in place."""
+        local_format_file(folder)  # a folder that has gone must not be taken for a Hub id
         if self._is_adapter:
             from tod.model.lora import restore_adapter
 
@@ -120,10 +121,7 @@ def format_file(name: str) -> Path:
 
 
 def _load_weights(name: str) -> Any:
-    # Left to config.json, the attention could name a kernel to download and run.
-    model, report = load_stock(
-        name, use_safetensors=True, attn_implementation="eager", output_loading_info=True
-    )
+    model, report = load_stock(name, use_safetensors=True, output_loading_info=True)
     if report["missing_keys"]:  # they would be random
         raise UserError(f"{name}: its weights lack {first_few(sorted(report['missing_keys']), 3)}")
     return model

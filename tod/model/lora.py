@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
+from peft.tuners.lora import LoraLayer
 from peft.tuners.trainable_tokens import TrainableTokensLayer
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -35,6 +36,8 @@ def add_adapter(model: Any, rank: int) -> Any:
     )
     model = get_peft_model(model, config)
     for layer in model.modules():
+        if isinstance(layer, LoraLayer):  # peft would copy each bfloat16 input to float32 and back
+            layer.cast_input_dtype_enabled = False
         if isinstance(layer, TrainableTokensLayer) and type(layer.base_layer) in (nn.Embedding, nn.Linear):
             layer.register_buffer("rows", torch.tensor(new_rows), persistent=False)
             layer.forward = partial(_with_new_rows, layer)
@@ -43,12 +46,14 @@ def add_adapter(model: Any, rank: int) -> Any:
 
 def _with_new_rows(layer: Any, inputs: Tensor) -> Tensor:
     """What peft computes, without its copy of the whole table in each pass and its gradient for all of it."""
-    trained, frozen = layer.trainable_tokens_delta["default"], layer.base_layer(inputs)
-    if isinstance(layer.base_layer, nn.Linear):
-        return frozen.index_copy(-1, layer.rows, (inputs @ trained.T).to(frozen.dtype))
+    trained, table = layer.trainable_tokens_delta["default"], layer.base_layer
+    if isinstance(table, nn.Linear):  # added in place, since logits are the largest tensor of a step
+        hidden = inputs.flatten(0, -2)
+        logits, change = table(hidden), hidden @ (trained - table.weight[layer.rows]).T
+        return logits.index_add_(1, layer.rows, change.to(logits.dtype)).unflatten(0, inputs.shape[:-1])
     place = torch.searchsorted(layer.rows, inputs.contiguous()).clamp_(max=len(trained) - 1)
     is_new = (layer.rows[place] == inputs)[..., None]
-    return torch.where(is_new, nn.functional.embedding(place, trained), frozen)
+    return torch.where(is_new, nn.functional.embedding(place, trained), table(inputs))
 
 
 def restore_adapter(model: Any, folder: Path) -> None:
@@ -73,7 +78,7 @@ def load_adapter(folder: Path, vocabulary_size: int, origin: dict[str, Any]) -> 
     config = load_config(origin["model"])
     if config.model_type == "bert":
         config.is_decoder = True
-    base = load_stock(origin["model"], config=config, attn_implementation="eager")
+    base = load_stock(origin["model"], config=config)
     base.resize_token_embeddings(vocabulary_size, mean_resizing=False)
     base.new_token_ids = rows
     model = add_adapter(base, rank)

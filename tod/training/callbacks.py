@@ -94,7 +94,8 @@ class Schedule(TrainerCallback):
 
 
 def _stop(signal_number: int) -> NoReturn:
-    logger.info("Stopped, with every step saved. The same command resumes the run.")
+    with tqdm.external_write_mode():
+        logger.info("Stopped, with every step saved. The same command resumes the run.")
     raise SystemExit(128 + signal_number)
 
 

@@ -54,6 +54,9 @@ def check_values(given: dict[str, Any]) -> None:
     for name in _POSITIVE:
         if given.get(name) is not None and not 0 < given[name] < math.inf:
             raise UserError(f"--{name} {given[name]}: it must be above 0")
+    for name in ("weight_decay", "save_total_limit"):
+        if not (given.get(name) or 0) >= 0:
+            raise UserError(f"--{name} {given[name]}: it must be at least 0")
     if given.get("lr_scheduler_type") in ("reduce_lr_on_plateau", "greedy"):
         raise UserError("this --lr_scheduler_type follows a validation loss, and validation is by JGA")
 

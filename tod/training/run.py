@@ -57,6 +57,7 @@ def train(settings: Settings, output_dir: str | Path, **trainer_options: Any) ->
     trainer.checkpoint.origin["trainer_options"] = {k: v for k, v in decisive.items() if k in shown}
     with ExitStack() as held:
         latest = on_main_process(lambda: held.enter_context(run_folder.claim(folder, identity, steps)))
+        args.eval_on_start &= bool(trainer.validation) and not latest
         if args.should_save:
             _announce(trainer, latest)
         with trainer.schedule.catching_signals():

@@ -70,8 +70,8 @@ class DialogueTrainer(Trainer):
         self._kept_checkpoints, args.save_total_limit = args.save_total_limit, None  # removed by `seal` alone
         try:
             super().__init__(checkpoint.model, args, eval_dataset=validation, callbacks=[self.schedule])
-            self.get_optimizer_cls_and_kwargs(args, self.model)
-        except (ImportError, RuntimeError, ValueError) as error:  # a tracker or optimiser that is absent
+            self.create_optimizer()
+        except (ImportError, RuntimeError, ValueError) as error:  # an absent tracker, a wrong optimiser
             raise UserError(f"Trainer cannot start: {error}") from None
         self.remove_callback(PrinterCallback)
         self.remove_callback(ProgressCallback)
