@@ -27,7 +27,7 @@ _UNNAMED = "MODEL"  # stands for a base model that was a local folder
 
 class Base(NamedTuple):
     name: str  # a Hub id, `scratch:…` or `_UNNAMED`
-    license: dict[str, str]  # the card's `license`, `license_name` and `license_link`
+    license: dict[str, Any]  # the card's `license`, `license_name` and `license_link`
 
     @property
     def is_on_hub(self) -> bool:

@@ -77,7 +77,9 @@ def _require_whole(source: Path) -> None:
 
 def _shared_origin(origin: dict[str, Any], base: Base) -> dict[str, Any]:
     settings = {key: value for key, value in origin["settings"].items() if key not in ("data", "model")}
-    kept = {key: origin[key] for key in ("script", "stock_base", "trainer_options") if key in origin}
+    kept: dict[str, Any] = {
+        key: origin[key] for key in ("script", "stock_base", "trainer_options") if key in origin
+    }
     return {"model": base.name, "settings": settings, **kept}
 
 

@@ -52,6 +52,8 @@ def on_main_process(work: Callable[[], T]) -> T:
 
 
 class DialogueTrainer(Trainer):
+    control: Any
+
     def __init__(
         self,
         checkpoint: Checkpoint,
@@ -94,7 +96,8 @@ class DialogueTrainer(Trainer):
         batch, state, steps = inputs["batch"], self.state, self.batches.steps
         self.schedule.totals["turns"] += batch.step_turns * self.accelerator.sync_gradients
         if not batch.trees:  # fewer trees than batches: take part in the step, with no say in it
-            batch = replace(batch, trees=[self.batches.filler], step_weight=torch.inf, step_turns=torch.inf)
+            endless: Any = math.inf
+            batch = replace(batch, trees=[self.batches.filler], step_weight=endless, step_turns=endless)
         torch.manual_seed(batch.seed)
         step = Step(
             model, self.checkpoint, batch, self.settings, state.global_step / steps, state.max_steps / steps
