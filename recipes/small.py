@@ -10,6 +10,7 @@ if __name__ == "__main__":
         layers=4,
         feed_forward=1024,
         trim_vocabulary=True,
+        bidirectional=True,
         state_format="update",
         name_tokens=True,
         db_marker=True,
@@ -18,6 +19,8 @@ if __name__ == "__main__":
         wrong_states=0.1,
         response_share=0.4,
         response_weight=0.5,
+        tokens_per_batch=1536,
         learning_rate=3e-4,
-        num_train_epochs=10,
+        num_train_epochs=8,
+        minutes=88,
     )

@@ -9,7 +9,8 @@ from tod.decoding.cache import Memory
 from tod.decoding.search import Decoder, Sampling
 from tod.model.checkpoint import Checkpoint
 from tod.model.products import packed_weights
-from tod.model.trees import grow_trees
+from tod.model.trees import Branch, Tree, grow_trees
+from tod.training.packing import Packed
 
 
 def contexts_of(checkpoint, dialogues):
@@ -138,3 +139,26 @@ def test_the_grammar_admits_every_gold_state_and_only_states(untrained, demo, mo
             for slot, value in slots.items():
                 values = demo.schema.domains[domain].slots[slot].values
                 assert not values or value in [*values, demo.schema.dontcare]
+
+
+@torch.no_grad()
+def test_a_bidirectional_context_is_the_stock_model_under_a_prefix_mask(untrained, demo):
+    checkpoint, _ = untrained("bert", bidirectional=True)
+    model, reference = checkpoint.model, copy.deepcopy(checkpoint.model)
+    reference.set_attn_implementation("eager")
+    contexts = contexts_of(checkpoint, demo.split("test")[:1])
+    never = grammar.until([0], model.config.vocab_size).to(model.device)
+    decoder = Decoder(model, contexts, 512, bidirectional=True)
+    written = [ids for [ids] in decoder.search([[5]] * len(contexts), never, [6] * len(contexts))]
+    trees, expected = [], []
+    for context, ids in zip(contexts, written, strict=True):
+        trees.append(
+            Tree(context, [Branch(len(context), [5, *ids], [0] + [1] * len(ids))], bidirectional=True)
+        )
+        given = torch.tensor([[*context, 5, *ids[:-1]]], device=model.device)
+        mask = torch.full((given.shape[1],) * 2, -torch.inf, device=model.device).triu(1)
+        mask[:, : len(context)] = 0
+        expected.append(reference(given, attention_mask=mask[None, None]).logits[0, len(context) :])
+        assert expected[-1].argmax(-1).tolist() == ids
+    found = Packed(trees, model.device).logits(model)
+    torch.testing.assert_close(found, torch.cat(expected), atol=1e-4, rtol=1e-4)

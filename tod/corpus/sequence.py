@@ -37,6 +37,7 @@ class SequenceFormat:
     markers: str = "added"
     name_tokens: bool = False
     constrained: bool = False
+    bidirectional: bool = False  # each token of the context sees all of it
     responses: bool = True  # False for a corpus of states alone
     acts: list[Act] = field(default_factory=list)  # those seen in training
 

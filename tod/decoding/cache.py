@@ -32,12 +32,14 @@ class Memory:
 class Cache:
     """Rows are turns. The first `live` of them are decoded, and `turns[row]` says which turn a row holds."""
 
-    def __init__(self, model: Any, contexts: Sequence[Ids], memories: Sequence[Memory] = ()) -> None:
-        self.model, self.device = model, model.device
+    def __init__(
+        self, model: Any, contexts: Sequence[Ids], memories: Sequence[Memory], bidirectional: bool
+    ) -> None:
+        self.model, self.device, self._causal = model, model.device, not bidirectional
         trunks: list[Ids] = []
         self._lane_of = []
         for context in contexts:
-            if memories or not trunks or not continues(trunks[-1], context):
+            if memories or bidirectional or not trunks or not continues(trunks[-1], context):
                 trunks.append(context)
             trunks[-1] = context
             self._lane_of.append(len(trunks) - 1)
@@ -46,7 +48,9 @@ class Cache:
         self._written: dict[int, Tensor] = {}  # [2,turns,H,slots,d] per layer
         self.turns = list(range(len(contexts)))
         self.live = self.slots = 0
-        self._prefill(trunks, memories)
+        self._prefill(
+            trunks, () if bidirectional else memories
+        )  # later text changes how such a context is read
 
     def select(self, live: Sequence[int]) -> list[int]:
         """Bring these rows to the front by the fewest swaps. Returns their old rows, in their new order."""
@@ -169,7 +173,7 @@ class Cache:
                         stored[0],
                         stored[1],
                         mask,
-                        is_causal=not start,
+                        is_causal=self._causal and not start,
                         scale=scale,
                         enable_gqa=True,
                     ).transpose(1, 2)

@@ -126,9 +126,14 @@ class Decoder:
 
     @torch.inference_mode()
     def __init__(
-        self, model: Any, contexts: Sequence[Ids], window: int, memories: Sequence[Memory] = ()
+        self,
+        model: Any,
+        contexts: Sequence[Ids],
+        window: int,
+        memories: Sequence[Memory] = (),
+        bidirectional: bool = False,
     ) -> None:
-        self.cache, self.window = Cache(model, contexts, memories), window
+        self.cache, self.window = Cache(model, contexts, memories, bidirectional), window
         self._positions = [len(context) for context in contexts]
         self._unread: list[Ids] = [[] for _ in contexts]  # a stage's last token is read by the next
         self._paths = torch.zeros(len(contexts), 0, dtype=torch.bool, device=model.device)

@@ -8,7 +8,7 @@ from functools import cached_property
 from torch import Tensor
 
 from tod.corpus import Act, Database, Dialogue, State
-from tod.corpus.spelling import match_spelling
+from tod.corpus.spelling import Speller
 from tod.corpus.tracking import advance, look_up
 from tod.decoding import grammar
 from tod.decoding.cache import Memory
@@ -47,6 +47,7 @@ class TurnDecoder:
     def __init__(self, checkpoint: Checkpoint, database: Database, options: DecodingOptions) -> None:
         self.model, self.codec = checkpoint.model, checkpoint.codec
         self.database, self.options = database, options
+        self._speller = Speller(database)
 
     def decode(self, requests: Sequence[Request], replies: bool = True) -> list[Decoded]:
         """Turns of one dialogue come in order. Under the update format there is at most one of each."""
@@ -59,7 +60,7 @@ class TurnDecoder:
         codec, text = self.codec, self.codec.serializer
         contexts = [codec.context(request.history, request.tracker.state)[0] for request in requests]
         memories = [request.tracker.memory for request in requests if request.tracker.memory]
-        decoder = Decoder(self.model, contexts, codec.limits.window, memories)
+        decoder = Decoder(self.model, contexts, codec.limits.window, memories, codec.layout.bidirectional)
         if requests[0].oracle_state is None:
             prompts = [codec.encode(text.state_prompt())] * len(requests)
             written = self._search(decoder, requests, prompts, self._state_grammar, codec.limits.state)
@@ -69,7 +70,7 @@ class TurnDecoder:
             if state is None:
                 state, parsed = text.parse_state(written[index][0], previous)
                 if codec.layout.constrained:
-                    state = match_spelling(self.database, state, previous)
+                    state = self._speller.respell(state, previous, "\n".join(request.history[-2:]))
             else:
                 decoder.append(index, codec.encode([*text.state_prompt(), *text.state(previous, state)]))
             request.tracker.state = advance(previous, state)

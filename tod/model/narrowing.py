@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tod.corpus.sequence import START
 from tod.errors import UserError
 
 _SAMPLE_TOKENS, _ROW = 12_288, 96
@@ -28,7 +29,9 @@ def narrow(model: Any, tokenizer: Any, texts: Sequence[str], width: int) -> None
         )
         for layer in layers
     ]
-    model.eval().bert(sample, use_cache=False)
+    sample[:, 0] = tokenizer.convert_tokens_to_ids(START)
+    unmasked = torch.zeros(len(sample), 1, _ROW, _ROW)  # as it was pretrained
+    model.eval().bert(sample, attention_mask=unmasked, use_cache=False)
     for hook, layer, seen in zip(hooks, layers, activations, strict=True):
         hook.remove()
         _narrow_layer(layer.intermediate.dense, layer.output.dense, seen, width)

@@ -27,6 +27,7 @@ class Branch:
 class Tree:
     trunk: Ids
     branches: list[Branch]
+    bidirectional: bool = False  # the trunk sees all of itself, so it cannot serve a second turn
 
     def __len__(self) -> int:
         return len(self.trunk) + sum(len(branch.ids) for branch in self.branches)
@@ -63,10 +64,11 @@ def grow_trees(
         for part, weight in zip(parts, (0, 1, 0, response_weight), strict=True):
             weights.extend([weight] * len(part))
         branch = Branch(len(context), ids, weights, previous, turn.state, cut)
-        if trees and continues(trees[-1].trunk, context) and len(trees[-1]) + len(ids) <= most_tokens:
+        grows = trees and not codec.layout.bidirectional and continues(trees[-1].trunk, context)
+        if grows and len(trees[-1]) + len(ids) <= most_tokens:
             trees[-1] = Tree(context, [*trees[-1].branches, branch])
         else:
-            trees.append(Tree(context, [branch]))
+            trees.append(Tree(context, [branch], codec.layout.bidirectional))
         history.append(turn.system)
     return trees
 

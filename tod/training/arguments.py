@@ -29,6 +29,9 @@ class FormatSettings:
     markers: str = option(
         "added", "markers as added tokens, or split into pieces", choices=("added", "split")
     )
+    bidirectional: bool = option(
+        False, "read the context both ways, as BERT was trained to; writing stays causal"
+    )
     name_tokens: bool = option(False, "one token for each domain, slot and intent name: shorter sequences")
 
 
@@ -78,6 +81,10 @@ class Settings(FormatSettings):
         check_options(self)
         if self.history is None:
             self.history = 2 if self.state_format == "update" else 0
+        if self.bidirectional and self.context_weight:
+            raise UserError(
+                "--context_weight needs a causal context: under --bidirectional a token sees itself"
+            )
         if self.wrong_states and self.state_format != "update":
             raise UserError(
                 "--wrong_states needs --state_format update: only that format reads a previous state"

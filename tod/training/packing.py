@@ -25,6 +25,7 @@ class Block(NamedTuple):
     length: int
     trunk: int  # where its trunk starts
     prefix: int  # how much of the trunk it sees
+    ahead: int = 0  # how many of its own tokens the first one sees beyond itself
 
 
 class Packed:
@@ -39,7 +40,8 @@ class Packed:
             positions += range(length)
             weights += trunk_weights(tree, context_weight)[:length]
             size = -(-length // -(-length // _TRUNK_BLOCK))
-            blocks += [Block(trunk + at, min(size, length - at), trunk, at) for at in range(0, length, size)]
+            causal = [Block(trunk + at, min(size, length - at), trunk, at) for at in range(0, length, size)]
+            blocks += [Block(trunk, length, trunk, 0, ahead=length - 1)] if tree.bidirectional else causal
             for branch in tree.branches:
                 blocks.append(Block(len(ids), len(branch.ids), trunk, branch.prefix))
                 ids += branch.ids
@@ -67,13 +69,13 @@ class Packed:
     def _plan(self, blocks: list[Block], device: torch.device) -> None:
         self._masks, queries, keys, real = [], [], [], []
         for group in _grouped(blocks, _SPARE_SCORES.get(device.type, _SPARE_SCORES["cuda"])):
-            start, length, trunk, prefix = np.array(group).T[..., None]
+            start, length, trunk, prefix, ahead = np.array(group).T[..., None]
             row, column = np.arange(length.max()), np.arange((prefix + length).max())
             queries.append((start + np.minimum(row, length - 1)).ravel())
             own = start + np.minimum(column - prefix, length - 1)
             keys.append(np.where(column < prefix, trunk + column, own).ravel())
             real.append((row < length).ravel())
-            last_seen = torch.tensor(prefix + row, device=device)[:, None, :, None]
+            last_seen = torch.tensor(prefix + np.maximum(row, ahead), device=device)[:, None, :, None]
             hidden = torch.arange(len(column), device=device) > last_seen
             self._masks.append(torch.where(hidden, -torch.inf, 0.0))  # [G,1,Q,K]
         self._sizes = [len(part) for part in queries], [len(part) for part in keys]

@@ -64,7 +64,8 @@ def sample_states(checkpoint: Checkpoint, trees: Sequence[Tree], count: int, see
     sampling = Sampling(1.0, [(seed, turn) for turn in range(len(contexts))])
     limits, stop = [codec.limits.state] * len(contexts), until_marker(codec, "endofbelief", model)
     with packed_weights(model):
-        return Decoder(model, contexts, codec.limits.window).search(prompts, stop, limits, count, sampling)
+        decoder = Decoder(model, contexts, codec.limits.window, bidirectional=codec.layout.bidirectional)
+        return decoder.search(prompts, stop, limits, count, sampling)
 
 
 def reward(codec: Codec, turn: Branch, sample: Ids, partial: float) -> float:
@@ -93,7 +94,7 @@ def reinforce(
                     Branch(turn.prefix, [*prompt, *ids], [0] * len(prompt) + [advantage] * len(ids))
                 )
         if branches:
-            scored.append(Tree(tree.trunk, branches))
+            scored.append(Tree(tree.trunk, branches, tree.bidirectional))
     if not scored:
         return 0.0
     packed = Packed(scored, model.device)

@@ -1,0 +1,58 @@
+"""CTranslate2 in float32. Each way to spread the work is tried once, and the fastest is timed."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import ctranslate2
+import psutil
+
+from benchmarks.harness import isolated
+from benchmarks.workload import BEAMS, Workload
+from tod.files import read_json
+
+
+def decode(work: Workload) -> list[float]:
+    isolated(_convert, work)  # so that torch's memory is not counted as CTranslate2's
+    cores = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else psutil.cpu_count()
+    ways = [(1, 4), (1, 16)] if work.device == "cuda" else [(cores, 1), (cores, 4), (1, 8)]
+    once = replace(work, repeats=1)
+    tried = {way: once.timed(_runner(work, cores, *way))[0] for way in ways}
+    print("(workers, batch): seconds", tried, file=sys.stderr)
+    best = min(tried, key=tried.__getitem__)
+    return [tried[best], *replace(work, repeats=work.repeats - 1).timed(_runner(work, cores, *best))]
+
+
+def _runner(work: Workload, cores: int, workers: int, batch: int) -> Callable[[], object]:
+    folder = work.folder.with_name("ctranslate2")
+    words = read_json(folder / "vocabulary.json")
+    generator = ctranslate2.Generator(
+        str(folder),
+        work.device,
+        compute_type="float32",
+        inter_threads=workers,
+        intra_threads=cores // workers,
+    )
+    turns = sorted(work.examples, key=lambda turn: -len(turn.context))
+
+    def submit(start: int) -> Any:
+        group = turns[start : start + batch]
+        prompts = [[words[index] for index in turn.context] for turn in group]
+        # A batch has one length, counted from its shortest prompt: its turns write their gold lengths on average.
+        total = sum(len(part) for turn in group for part in turn)
+        length = round(total / len(group)) - min(map(len, prompts))
+        held = {"min_length": length, "max_length": length}
+        return generator.generate_batch(
+            prompts, beam_size=BEAMS, include_prompt_in_result=False, asynchronous=True, **held
+        )
+
+    return lambda: [job.result() for jobs in list(map(submit, range(0, len(turns), batch))) for job in jobs]
+
+
+def _convert(work: Workload) -> None:
+    class Converter(ctranslate2.converters.TransformersConverter):
+        def load_tokenizer(self, tokenizer_class: Any, name: str, **options: Any) -> Any:
+            return tokenizer_class.from_pretrained(name, bos_token="[CLS]", **options)
+
+    Converter(str(work.folder)).convert(str(work.folder.with_name("ctranslate2")))

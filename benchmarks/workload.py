@@ -1,0 +1,122 @@
+"""The model and the turns that every engine of a speed benchmark is given."""
+
+import argparse
+import random
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tod.corpus import Corpus, Dialogue
+
+if TYPE_CHECKING:
+    from tod.model.trees import Tree
+
+BEAMS, SAMPLES, TOKENS_PER_BATCH = 3, 4, 2048
+
+
+class Example(NamedTuple):
+    """One turn on its own, as the usual code sees it."""
+
+    context: list[int]  # up to and including the state's opening marker
+    state: list[int]
+    reply: list[int]
+
+
+@dataclass
+class Workload:
+    folder: Path  # a stock transformers folder
+    corpus: str
+    trees: "list[Tree]"
+    examples: list[Example]
+    weights: tuple[int, int]  # that a token is multiplied by: in the layers, and in the output head
+    device: str
+    bf16: bool
+    repeats: int
+    objective: str = ""
+
+    @property
+    def turns_per_step(self) -> int:
+        """Every engine takes as many optimiser steps as ours."""
+        steps = -(-sum(map(len, self.trees)) // TOKENS_PER_BATCH)
+        return -(-len(self.examples) // min(steps, len(self.trees)))
+
+    @property
+    def sample_length(self) -> int:
+        return round(sum(len(example.state) for example in self.examples) / len(self.examples))
+
+    def timed(self, one_pass: Callable[[], object]) -> list[float]:
+        seconds = []
+        for _ in range(self.repeats):
+            started = self.now()
+            one_pass()
+            seconds.append(self.now() - started)
+        return seconds
+
+    def now(self) -> float:
+        if self.device == "cuda":
+            import torch
+
+            torch.cuda.synchronize()
+        return time.perf_counter()
+
+    def epoch_timer(self, seconds: list[float]) -> Any:
+        """A Trainer callback that records every epoch but the first, which warms up."""
+        from transformers import TrainerCallback
+
+        now, starts = self.now, []
+
+        class Timer(TrainerCallback):
+            def on_epoch_begin(self, *_: Any, **__: Any) -> None:
+                starts.append(now())
+
+            def on_epoch_end(self, *_: Any, **__: Any) -> None:
+                seconds.extend([now() - starts[-1]] * (len(starts) > 1))
+
+        return Timer()
+
+
+def prepare(arguments: argparse.Namespace, folder: Path) -> Workload:
+    import torch
+    import transformers
+
+    from tod.model.kernels import gains_from_bf16
+    from tod.model.trees import grow_trees
+    from tod.training.arguments import Settings
+    from tod.training.examples import start_checkpoint
+
+    transformers.logging.disable_progress_bar()
+    torch.manual_seed(0)
+    corpus = Corpus(arguments.data)
+    dialogues = corpus.split("train")
+    objective = getattr(arguments, "objective", "")
+    settings = Settings(model=arguments.model, dropout=0.3 if objective == "rdrop" else None)
+    checkpoint = start_checkpoint(settings, corpus, dialogues)
+    checkpoint.save(folder)
+    model, codec = checkpoint.model, checkpoint.codec
+    chosen = _draw(dialogues, arguments.dialogues, arguments.join, arguments.seed)
+    most_tokens = TOKENS_PER_BATCH if objective else 1 << 30
+    trees = [tree for dialogue in chosen for tree in grow_trees(codec, dialogue, most_tokens=most_tokens)]
+    prompt = len(codec.encode(codec.serializer.state_prompt()))
+    [stop] = codec.encode([codec.serializer.marker("endofbelief")])
+    examples = []
+    for tree in trees:
+        for branch in tree.branches:
+            ids, end = branch.ids, branch.ids.index(stop) + 1
+            examples.append(Example(tree.trunk[: branch.prefix] + ids[:prompt], ids[prompt:end], ids[end:]))
+    head = model.get_output_embeddings().weight.numel()
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    bf16 = bool(objective) and arguments.precision != "float32" and gains_from_bf16(device, model.config)
+    weights = model.num_parameters(exclude_embeddings=True), head
+    return Workload(
+        folder, arguments.data, trees, examples, weights, device, bf16, arguments.repeats, objective
+    )
+
+
+def _draw(dialogues: list[Dialogue], count: int, join: int, seed: int) -> Iterator[Dialogue]:
+    drawn = random.Random(seed).choices(dialogues, k=count * join)
+    for start in range(0, len(drawn), join):
+        yield Dialogue(
+            str(start), [turn for dialogue in drawn[start : start + join] for turn in dialogue.turns]
+        )
