@@ -60,8 +60,8 @@ class Inspection:
         for index, (domain, goal) in enumerate(dialogue.goal.items()):
             place = f"{where}, goal[{index}]"
             self._known(f"{place}.domain", domain)
-            for field, slots in (("constraints", goal.constraints), ("requests", goal.requests)):
-                for slot in slots if domain in self.schema.domains else ():
+            for field, names in (("constraints", [*goal.constraints]), ("requests", goal.requests)):
+                for slot in names if domain in self.schema.domains else ():
                     self._known(f"{place}.{field}", domain, slot)
             if self.database.tables.get(domain) and not self.database.matches(domain, goal.constraints):
                 self.warnings["goal that matches no row"].append(

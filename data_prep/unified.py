@@ -180,7 +180,7 @@ def _state(labels: dict[str, Any], before: State) -> State:
                 v for v in map(tidy, "|".join(cell_values(label)).split("|")) if fold(v) not in _UNSET
             ]
             if spellings:
-                held = before.get(domain, {}).get(slot)
+                held = before.get(domain, {}).get(slot, "")
                 state.setdefault(domain, {})[slot] = held if held in spellings else spellings[0]
     return state
 

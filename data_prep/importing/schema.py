@@ -35,15 +35,13 @@ def draft_schema(schema: Schema, chats: list[Chat], tables: Mapping[str, list[Ro
     held: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     said: dict[tuple[str, str], None] = {}
     for chat in chats:
-        for domain, slot, value in dict.fromkeys(
-            t for turn in chat.dialogue.turns for t in triples(turn.state)
-        ):
-            held[domain, slot][value] += 1
+        for item in dict.fromkeys(t for turn in chat.dialogue.turns for t in triples(turn.state)):
+            held[item[:2]][item[2]] += 1
         said.update(((fact.domain, fact.slot), None) for facts in chat.facts for fact in facts)
     _unify_dontcare(schema, chats, held)
     columns = {domain: dict.fromkeys(c for row in rows for c in row) for domain, rows in tables.items()}
-    for domain, slot in [*held, *said]:
-        schema.domains.setdefault(domain, Domain()).slots.setdefault(slot, Slot())
+    for name, slot_name in [*held, *said]:
+        schema.domains.setdefault(name, Domain()).slots.setdefault(slot_name, Slot())
 
     for name, domain in schema.domains.items():
         for slot_name, slot in list(domain.slots.items()):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from data_prep.importing.chats import tidy
@@ -23,26 +24,15 @@ def main(argv: Sequence[str] | None = None) -> None:
         prog="python -m data_prep.table", description="Import a chat log, a row for each utterance."
     )
     add = parser.add_argument
-    many = {"nargs": "+", "action": "extend"}
+    add_list = partial(add, nargs="+", action="extend")
     add("--source", type=Path, required=True, help="the log: a CSV, TSV or XLSX file")
     add("--out", type=Path, required=True, help="the corpus folder to create")
-    add("--db", metavar="[DOMAIN=]FILE", default=[], help="tables; a file's name is its domain's", **many)
+    add_list("--db", metavar="[DOMAIN=]FILE", default=[], help="tables; a file's name is its domain's")
     add("--domain", default="", help="the name of the log's one domain (default: its table's, or its file's)")
-    add(
-        "--columns",
-        metavar="ROLE=HEADER",
-        default=[],
-        help=f"unusual headers; roles: {', '.join(ROLES)}",
-        **many,
-    )
-    add(
-        "--slots",
-        metavar="HEADER",
-        help="the columns that label slots (default: recognised by content)",
-        **many,
-    )
-    add("--user", metavar="NAME", default=[], help="the user's names in the speaker column", **many)
-    add("--system", metavar="NAME", default=[], help="the agents' names in the speaker column", **many)
+    add_list("--columns", metavar="ROLE=HEADER", default=[], help=f"for the roles {', '.join(ROLES)}")
+    add_list("--slots", metavar="HEADER", help="the columns that label slots (default: known by content)")
+    add_list("--user", metavar="NAME", default=[], help="the user's names in the speaker column")
+    add_list("--system", metavar="NAME", default=[], help="the agents' names in the speaker column")
     add("--encoding", default="utf-8-sig", help="of the CSV files, such as gbk (default: UTF-8)")
     add("--db-encoding", default="", help="of the tables, if it differs from the log's")
     add("--language", default="", help="such as de (default: zh for Chinese text, otherwise en)")

@@ -23,6 +23,7 @@ Rows = list[tuple[int, Row]]
 BLANK = ("-", "—", "/", "n/a", "#n/a", "null", "nan", "未提及", "not mentioned")
 CLEAR = ("(clear)", "(清除)")
 _ORDER = re.compile(r"\d+|\d{4}[-/.年]\d\d?[-/.月]\d\d?日?(?:[ T]\d\d?:\d\d(?::\d\d)?)?")
+_WHOLE = re.compile(r"^(\d+)\.0+$")
 _ACT = re.compile(r"([^()]+?) ?(?:\((.*)\))?")
 
 
@@ -74,6 +75,8 @@ class ChatLog:
         if ignored := [header for header in spare if header not in labels]:
             log.info("Not read: %s. To read one, list all slot columns with --slots.", ", ".join(ignored))
         speakers = Speakers(users, systems)
+        names = {self._cell(row, "speaker") for rows in self.dialogues.values() for _, row in rows}
+        self._one_sided = all(map(speakers.is_user, names))
         # Popping frees each dialogue's rows as soon as they are read.
         return [self._chat(name, self.dialogues.pop(name), labels, speakers) for name in [*self.dialogues]]
 
@@ -87,7 +90,7 @@ class ChatLog:
             labelled = (rows for rows in self.dialogues.values() if any(header in row for _, row in rows))
             for rows in islice(labelled, 500):
                 words = squeeze(" ".join(self._cell(row, "text") for _, row in rows))
-                values = {fold(_text(row[header])) for _, row in rows if header in row}
+                values = {fold(_label(row[header])) for _, row in rows if header in row}
                 seen += [
                     squeeze(value) in words or value in DONTCARE for value in values.difference(BLANK, YES_NO)
                 ]
@@ -115,7 +118,7 @@ class ChatLog:
                     )
                 chat.split = split_named(split) or ""
             domain, text = self._cell(row, "domain") or domain, self._cell(row, "text")
-            cells = [(header, _text(row[header])) for header in labels if header in row]
+            cells = [(header, _label(row[header])) for header in labels if header in row]
             facts = [
                 Fact(*self._slot(h, domain, where), value) for h, value in cells if fold(value) not in BLANK
             ]
@@ -131,6 +134,7 @@ class ChatLog:
             state = _updated(state, stated + facts if is_user else stated)
             if is_user:
                 chat.hear(text, state)
+                chat.user_spoke_last = not self._one_sided  # with no answers at all, each row is a turn
             else:
                 chat.answer(text, self._acts(row, domain, where), facts)
                 for turn in chat.dialogue.turns[-1:]:
@@ -196,6 +200,11 @@ class ChatLog:
 
 def _text(cell: object) -> str:
     return tidy(cell if isinstance(cell, str) else " ".join(cell_values(cell)))
+
+
+def _label(cell: object) -> str:
+    """pandas writes 3 as `3.0` in a column that has empty cells."""
+    return _WHOLE.sub(r"\1", _text(cell))
 
 
 def _updated(state: State, facts: list[Fact]) -> State:

@@ -54,9 +54,13 @@ def main(argv: Sequence[str] | None = None) -> None:
         default=6,
         help="further tries after a rate limit, time-out or 5xx (default: 6)",
     )
+    add("--thinking-tokens", type=int, default=0, help="room in each reply for a model that reasons first")
     args = parser.parse_args(argv)
-    if min(args.batch_size, args.workers, args.retries + 1) < 1 or not args.timeout > 0:
-        raise UserError("--batch-size, --workers and --timeout must be above 0, and --retries at least 0")
+    if (
+        min(args.batch_size, args.workers, args.retries + 1, args.thinking_tokens + 1) < 1
+        or not args.timeout > 0
+    ):
+        raise UserError("--batch-size, --workers and --timeout must be above 0, and other counts at least 0")
     if not re.fullmatch("[a-zA-Z]{2,3}([-_][a-zA-Z]+)?", args.to):
         raise UserError(f"--to {args.to}: expected a language code such as zh, zh-Hant or de")
     require_vacant(args.out)
@@ -64,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for path in args.glossary:
         supplied.update(glossary.read_glossary(path))
     engine = _engine(args, corpus.schema.language)
-    model = Path(args.model).name if Path(args.model).is_dir() else args.model
+    model = Path(args.model).name  # the schema is published with a model, so it holds no path
 
     memory_file = args.memory or args.out.resolve().parent / "translations.sqlite"
     with closing(Memory(engine, memory_file, args.batch_size)) as memory:
@@ -92,9 +96,8 @@ def _engine(args: Namespace, source: str) -> Engine:
         raise UserError(f"name a --model that translates {source} into {args.to}")
     args.model = args.model or DEFAULT_MODEL
     if args.endpoint is not None:
-        return EndpointEngine(
-            args.endpoint, args.model, source, args.to, args.key_env, args.workers, args.timeout, args.retries
-        )
+        limits = (args.workers, args.timeout, args.retries, args.thinking_tokens)
+        return EndpointEngine(args.endpoint, args.model, source, args.to, args.key_env, *limits)
     return ModelEngine(args.model, source, args.to, args.prefix)
 
 

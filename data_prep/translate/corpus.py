@@ -116,23 +116,14 @@ class Translation:
                 )
                 for d, goal in dialogue.goal.items()
             }
-            turns = [
-                Turn(
-                    *(
-                        self.sentences.render(*text)
-                        for text in (self._prose(turn.user, turn), *self._answer(turn))
-                    ),
-                    state={
-                        name("domains", d): self._constraints(d, slots) for d, slots in turn.state.items()
-                    },
-                    acts=[
-                        Act(name("domains", d), name("intents", i), name("slots", s)) for d, i, s in turn.acts
-                    ],
-                    booked=[name("domains", d) for d in turn.booked],
-                )
-                for turn in dialogue.turns
-            ]
-            yield Dialogue(dialogue.id, turns, goals)
+            yield Dialogue(dialogue.id, list(map(self._turn, dialogue.turns)), goals)
+
+    def _turn(self, turn: Turn) -> Turn:
+        name, texts = self.terms.name, (self._prose(turn.user, turn), *self._answer(turn))
+        user, system, response = (self.sentences.render(*text) for text in texts)
+        state = {name("domains", d): self._constraints(d, slots) for d, slots in turn.state.items()}
+        acts = [Act(name("domains", d), name("intents", i), name("slots", s)) for d, i, s in turn.acts]
+        return Turn(user, system, response, state, acts, [name("domains", d) for d in turn.booked])
 
     def tables(self) -> dict[str, list[Row]]:
         def cell(domain: str, column: str, content: Any) -> Any:

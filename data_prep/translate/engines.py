@@ -110,6 +110,7 @@ class EndpointEngine:
         workers: int,
         timeout: float,
         retries: int,
+        thinking_tokens: int,
     ) -> None:
         try:
             import openai
@@ -120,6 +121,7 @@ class EndpointEngine:
                 "--endpoint: expected an address such as http://127.0.0.1:8000/v1, with no password in it"
             )
         self.model, self.workers, self.key_variable = model, workers, key_variable
+        self.thinking_tokens = thinking_tokens
         self.host = urlsplit(url).netloc
         self.name = json.dumps([model, source, target, urlsplit(url).hostname])
         self._key = os.environ.get(key_variable, "").strip()
@@ -146,7 +148,8 @@ class EndpointEngine:
             answers = json.loads(reply[reply.find("{") : reply.rfind("}") + 1])
         except (json.JSONDecodeError, RecursionError):
             answers = {}
-        if answers.keys() != numbered.keys():  # a line was merged or dropped, so the others may have shifted
+        # If a line was merged or dropped, the others may have shifted. A small model copies the whole object.
+        if answers.keys() != numbered.keys() or answers == numbered:
             return [None] * len(sentences)
         return [answers[key] if isinstance(answers[key], str) and answers[key] else None for key in numbered]
 
@@ -161,6 +164,7 @@ class EndpointEngine:
                     {"role": "user", "content": text},
                 ],
                 temperature=0,
+                max_tokens=len(text.encode()) + 32 + self.thinking_tokens,  # stops a model that loops
             )
         except (openai.OpenAIError, json.JSONDecodeError) as error:
             raise UserError(self._explain(error)) from None

@@ -80,7 +80,8 @@ class Sentences:
         self.outcomes: Counter[str] = Counter()
         self._known: dict[str, list[str | int]] = {}  # text, and the numbers of the holes between it
 
-    def learn(self, texts: Iterable[str], title: str) -> None:
+    def learn(self, texts: Iterable[str], title: str, may_stay: bool = False) -> None:
+        """A name or a value `may_stay` as it is. A sentence that comes back unchanged is untranslated."""
         left = {s for text in texts for s in _sentences(text) if has_words(s) and s not in self._known}
         total, lost = len(left), 0
         for attempt, code in enumerate(CODES):
@@ -89,7 +90,9 @@ class Sentences:
             for sentence, source in coded.items():
                 if parts := _decoded(replies[source], source, code, sentence.count(HOLE)):
                     self._known[sentence] = parts
-                    self.outcomes["whole"] += 1
+                    echoed = replies[source] == source and not may_stay
+                    self.outcomes["untranslated" if echoed else "whole"] += 1
+                    lost += echoed
                     left.remove(sentence)
         pieces = (piece.strip() for sentence in left if HOLE in sentence for piece in sentence.split(HOLE))
         replies = self.memory.translate(filter(has_words, pieces), title + " in pieces")
@@ -97,9 +100,10 @@ class Sentences:
             self._known[sentence], whole = _from_pieces(sentence, replies)
             self.outcomes["in pieces" if whole else "untranslated"] += 1
             lost += not whole
-        if lost > max(5, total / 2):
+        if lost > max(2, total / 2):
             raise UserError(
-                f"the engine gave no usable translation of {lost} of {total} {title}; try another --model"
+                f"the engine gave no usable translation of {lost} of {total} {title}; try another --model, "
+                "or --thinking-tokens for a chat model that reasons before it answers"
             )
 
     def render(self, text: str, parts: Sequence[str]) -> str:

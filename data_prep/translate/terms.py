@@ -138,7 +138,7 @@ class Terms:
         for as_sentence in (False, True):
             texts = {key: f"{s[:1].upper()}{s[1:]}." if as_sentence else s for key, s in left.items()}
             masked = {key: mask(text, self.spans(text)) for key, text in texts.items()}
-            self.sentences.learn((text for text, _ in masked.values()), title)
+            self.sentences.learn((text for text, _ in masked.values()), title, may_stay=True)
             for key, text in masked.items():
                 target = _as_term(self.sentences.render(*text), sources[key])
                 if _words(target) <= 1.5 * (_words(sources[key]) + 1):

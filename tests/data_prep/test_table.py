@@ -96,6 +96,15 @@ def test_a_state_column_an_order_and_acts(load):
     assert corpus.split("train")[0].turns[0].acts == [("场馆", "request", "时间")]
 
 
+def test_in_a_log_without_answers_each_row_is_a_turn(load):
+    corpus = load("会话,角色,内容,区域\n1,客户,东城,东城\n1,客户,改西城,西城\n")
+    assert states(corpus) == [{"区域": "东城"}, {"区域": "西城"}]
+
+
+def test_a_count_that_pandas_wrote(load):
+    assert states(load("会话,角色,内容,人数\n1,客户,3位,3.0\n1,客服,好,\n")) == [{"人数": "3"}]
+
+
 def test_states_are_drafted_where_there_are_no_labels(load):
     corpus = load("会话,角色,内容\n1,客户,不要东城\n1,客服,好\n1,客户,西城吧\n")
     assert states(corpus) == [{}, {"区域": "西城"}]

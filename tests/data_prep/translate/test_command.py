@@ -69,8 +69,8 @@ def test_the_engine_sees_no_literal_and_nothing_twice(translate, server, tmp_pat
 
 def test_a_term_is_not_what_a_model_runs_on_with(translate, server):
     replies = {"centre": "Mitte, sehr ruhig und sauber", "Centre.": "Mitte.", "north": "北部北部北部"}
-    server.speak = lambda text: replies.get(text, text)
-    assert [row["area"] for row in translate().database.tables["diner"]] == ["Mitte", "北部"]
+    server.speak = lambda text: replies.get(text, text.upper())
+    assert [row["AREA"] for row in translate().database.tables["DINER"]] == ["Mitte", "北部"]
 
 
 def test_two_table_values_never_become_one(translate, tmp_path):
@@ -107,6 +107,12 @@ def test_a_lasting_fault_stops_with_nothing_written(translate, server, tmp_path,
         translate("--retries", 1)
     assert "made-up-key" not in str(raised.value)
     assert not (tmp_path / "new" / "corpus").exists()
+
+
+def test_an_engine_that_only_copies_is_refused(translate, server):
+    server.speak = lambda text: text
+    with pytest.raises(UserError, match="no usable translation of 6 of 6 sentences"):
+        translate()
 
 
 def test_an_engine_that_drops_codes_loses_no_value(translate, server):

@@ -29,7 +29,7 @@ def test_literals_are_held_back(text, parts):
 def test_an_engine_that_changes_nothing_gives_the_text_back(words):
     text = " ".join(words)
     masked, sentences = mask(text), Sentences(Parrot(), "de")
-    sentences.learn([masked.text], "sentences")
+    sentences.learn([masked.text], "sentences", may_stay=True)
     assert masked.text.count(HOLE) == len(masked.parts)
     assert sentences.render(*masked) == text
 
