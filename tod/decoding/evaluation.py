@@ -22,6 +22,7 @@ from tod.metrics.evaluator import oracle_names
 from tod.metrics.predictions import Prediction, Predictions
 from tod.model import kernels
 from tod.model.checkpoint import Checkpoint, format_file
+from tod.model.products import packed_weights
 
 _JOURNAL_VERSION = 1
 
@@ -42,7 +43,7 @@ def predict(
     hidden = not processes.is_main_process or None
     with (
         tqdm(total=total, desc="decoding", unit="turn", leave=False, disable=hidden) as bar,
-        kernels.packed_weights(decoder.model),
+        packed_weights(decoder.model),
     ):
         for number, group in share:
             entry = journal / f"{number}.json" if journal else None

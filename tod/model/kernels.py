@@ -10,10 +10,9 @@ import numpy as np
 import psutil
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface
+from transformers import AttentionInterface, PreTrainedModel
 from transformers.activations import NewGELUActivation
 
-from tod.model.products import packed_weights as packed_weights
 from tod.model.products import use_onednn
 
 Attend = Callable[[int, Tensor, Tensor, Tensor, float, float], Tensor]
@@ -63,6 +62,9 @@ def tune(model: Any) -> None:
             model.set_submodule(name, Dropout(module.p).train(module.training))
         elif type(module) is NewGELUActivation:
             model.set_submodule(name, nn.GELU("tanh"))
+        elif isinstance(module, PreTrainedModel):
+            # Nothing is padded here, and the check would make a GPU wait for the host at every token.
+            module.warn_if_padding_and_no_attention_mask = lambda *_: None
 
 
 def gains_from_bf16(device: str, config: Any) -> bool:

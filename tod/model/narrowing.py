@@ -47,8 +47,6 @@ def _narrow_layer(up: nn.Linear, down: nn.Linear, activations: Tensor, width: in
     ridge = 0.01 * own.diagonal().mean() * torch.eye(width)
     covariance[:, kept] += ridge  # towards the weights that the kept neurons had
     weight = down.weight @ torch.linalg.solve(own + ridge, covariance).T.float()
-    down.bias += down.weight @ mean - weight @ mean[kept]
-    up.weight, up.bias, down.weight = (
-        nn.Parameter(part) for part in (up.weight[kept], up.bias[kept], weight)
-    )
+    down.bias.add_(down.weight @ mean - weight @ mean[kept])
+    up.weight, up.bias, down.weight = map(nn.Parameter, (up.weight[kept], up.bias[kept], weight))
     up.out_features = down.in_features = width

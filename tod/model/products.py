@@ -24,7 +24,7 @@ class _Product(torch.autograd.Function):
         return _product(rows, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         (rows, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
         left, right = upstream.flatten(0, -2).T, rows.flatten(0, -2).T
         for_weight = None

@@ -96,5 +96,6 @@ def trainer_flags() -> set[str]:
     package = find_spec("transformers")
     assert package and package.origin
     module = ast.parse(Path(package.origin).with_name("training_args.py").read_bytes())
-    [arguments] = [node for node in module.body if getattr(node, "name", "") == "TrainingArguments"]
+    classes = {node.name: node for node in module.body if isinstance(node, ast.ClassDef)}
+    arguments = classes["TrainingArguments"]
     return {ast.unparse(node.target) for node in arguments.body if isinstance(node, ast.AnnAssign)}
