@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -156,7 +157,7 @@ class QLearner:
         """Refuses a network that does not take `width` inputs and give `n_actions` values."""
         weights, blocks = unpack(record["weights"], "<f4"), [(a, b) for a, b in record["blocks"]]
         widths = [sum(out for _, out in blocks), *record["hidden"], n_actions]
-        least = sum(a * b for a, b in [*blocks, *zip(widths, widths[1:], strict=False)])
+        least = sum(a * b for a, b in [*blocks, *pairwise(widths)])
         if (sum(a for a, _ in blocks), record["n_actions"]) != (width, n_actions) or least > len(weights):
             raise ValueError("the network does not fit the slots")
         if not np.isfinite(weights).all():

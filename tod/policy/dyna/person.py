@@ -15,7 +15,7 @@ _TEMPLATES = {  # English, Chinese
         "您的目标：按 {value} 订票。需要问清：{slot}。",
     ),
     "greeting": ("Hello, how can I help?", "您好，请问有什么可以帮您？"),
-    "request": ("Which {slot} would you like?", "请问您要的{slot}是？"),
+    "request": ("What {slot} would you like?", "请问您要的{slot}是？"),
     "inform": ("The {slot} is {value}.", "{slot}是{value}。"),
     NO_MATCH: ("Sorry, I found nothing that fits.", "抱歉，没有找到符合条件的。"),
     TICKET: ("Tickets are available.", "现在有票。"),
@@ -38,6 +38,9 @@ _QUESTION = re.compile(r"[?哪几]|什么|多少|不知道|\b(?:which|what|when|
 _ANY = re.compile(r"随便|都[行可]|无所谓|\b(?:any|whatever|(?:don't|do not) (?:care|mind))\b")
 _NO = re.compile(r"[不否错没]|\b(?:no?|not|nope|wrong)\b")
 _YES = re.compile(r"[是对好谢嗯]|\b(?:y|yes|yeah|ok|okay|right|sure|thanks?|great)\b")
+_PARTY = re.compile(
+    r"(\d+|[一两二三四五六七八九十]|one|two|three|four|five|six) ?(?:[张位]|个?人|tickets?|people)"
+)
 _TICKET = re.compile(r"[票订]|\b(?:tickets?|book)\b")
 
 
@@ -81,6 +84,11 @@ class Person:
         ):
             if slot not in informs and value in rest and (found := _find(value, rest)):
                 informs[slot], rest = value, f"{rest[: found.start()]} {rest[found.end() :]}"
+        party = [slot for slot in self.task.moves.slots if slot not in self.task.moves.columns]
+        if len(party) == 1 and (
+            found := _PARTY.search(rest)
+        ):  # the one slot that is no column counts tickets
+            informs[party[0]] = found[1]
         if _NO.search(rest) and (move.slot == BOOKING or move.act == "thanks"):
             return Reply("deny", informs)
         if _QUESTION.search(rest):

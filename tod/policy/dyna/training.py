@@ -82,14 +82,15 @@ class Trainer:
         self.task, self.goals, self.settings, self.seed = task, goals, settings, seed
         self.rng, self.simulator = np.random.default_rng(seed), Simulator(task, random.Random(seed))
         self.resumed = start is not None
-        if start is None:
-            blocks = [(Tracker.width(task.moves), settings.hidden)]
-            deeper = [settings.hidden] * (settings.layers - 1)
-            fresh = QLearner(blocks, deeper, len(task.moves.all), settings.learner, self.rng, settings.gamma)
-            start = DynaPolicy(task.moves, fresh, settings.masked)
+        blocks, deeper = (
+            [(Tracker.width(task.moves), settings.hidden)],
+            [settings.hidden] * (settings.layers - 1),
+        )
+        fresh = QLearner(blocks, deeper, len(task.moves.all), settings.learner, self.rng, settings.gamma)
+        q, masked = (start.q, start.masked) if start else (fresh, settings.masked)
         self.q, self.policy = (
-            start.q.copy(settings.rate),
-            DynaPolicy(task.moves, start.q.copy(), start.masked),
+            q.copy(settings.rate),
+            DynaPolicy(task.moves, q.copy(), masked, task.topic, task.common),
         )
         self.world = WorldModel(task, settings.hidden, settings.buffer, 3e-3, self.rng)
         self.real, self.imagined = Replay(settings.buffer), Replay(settings.buffer)

@@ -107,7 +107,7 @@ def measure(policies: Mapping[str, FlowPolicy], judge: Judge, simulated: bool) -
             "agreement",
             "coverage",
             "edit distance",
-            "estimate",
+            "weighted",
             "95% interval",
             "effective chats",
             "fitted",
@@ -122,7 +122,8 @@ def measure(policies: Mapping[str, FlowPolicy], judge: Judge, simulated: bool) -
         rows[-1] += [f"{s['effective_chats']:.0f}", f"{s['fitted_estimate']:.3f}"]
     parts = [
         f"Replayed over {len(judge.chats):,} held-out {'simulated ' * simulated}chats, in which the agents obtained "
-        f"{humans['conversion']:.3f} of the leads.\nThese are estimates of conversion, not measurements.",
+        f"{humans['conversion']:.3f} of the leads.\n"
+        "The weighted and fitted figures are estimates of conversion, not measurements.",
         cli.table(rows),
     ]
     live = {"logged agents": humans}

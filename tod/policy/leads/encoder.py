@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 from zlib import crc32
 
@@ -68,7 +69,7 @@ class Encoder:
 def _hashed(text: str) -> Array:
     """A Chinese character counts as a word, and all numbers as one."""
     words, vector = _TOKEN.findall(re.sub(r"\d+", "0", fold(text))), np.zeros(HASHED_WIDTH, np.float32)
-    for feature in (*words, *map(" ".join, zip(words, words[1:], strict=False))):
+    for feature in (*words, *map(" ".join, pairwise(words))):
         code = crc32(feature.encode())
         vector[code % HASHED_WIDTH] += 1 if code >> 31 else -1
     return vector

@@ -28,7 +28,8 @@ def read_logs(path: str | Path, flow: Flow, encoding: str = "utf-8-sig") -> list
         grouped.setdefault(_cell(row, "chat"), []).append((number, row))
     for column in (column for column in REQUIRED if column not in present):
         raise UserError(
-            f"{path}: no {column!r} column with a value; a log needs {', '.join(REQUIRED)}, and has {first_few(sorted(present)) or 'none'}"
+            f"{path}: no {column!r} column with a value; a log needs {', '.join(REQUIRED)}, "
+            f"and has {first_few(sorted(present)) or 'none'}"
         )
     if "" in grouped:
         raise UserError(f"{path}, row {grouped[''][0][0]}: the chat is empty; name it in every row")

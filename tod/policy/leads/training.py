@@ -17,6 +17,7 @@ from tod.policy.network import Array, softmax, to_array
 from tod.policy.qlearning import LEARNERS, Batch, QLearner, Replay
 
 MIN_CHATS = 10
+THIN = 40  # λ ends no lower than this over the logged questions per slot
 CHECK_EVERY, PATIENCE = 40, 3  # minibatches, and checks, while cloning
 
 
@@ -75,6 +76,8 @@ class Trainer:
                 part[..., : source.shape[-1]] = source  # a dueling network has one more output
         steps = min(settings.steps, max(settings.passes * len(self.replay) // settings.batch, 200))
         rate, (first, last) = q.optimizer.rate, settings.imitation
+        # Thin logs cannot tell a better question from a lucky one, so the humans keep more of a say.
+        last = min(first, max(last, THIN * len(self.habits) / len(self.replay)))
         for step in tqdm(range(steps), learner, delay=1, leave=False, disable=None):
             if step % settings.synchronize == 0:
                 q.synchronize()

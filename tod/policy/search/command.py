@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, cast
 
 from tod import cli
@@ -95,7 +96,7 @@ def _learning(policy: SearchPolicy, targets: int, knows: Mapping[str, float], se
     for name in ("entropy", "fusion"):
         learner = policy.but(name=name)
         stages = [evaluate(learner, users)]
-        for start, stop in zip(LESSONS, LESSONS[1:], strict=False):
+        for start, stop in pairwise(LESSONS):
             for teacher in teachers[start:stop]:
                 converse(learner, teacher, learn=True)
             stages.append(evaluate(learner, users))

@@ -133,7 +133,7 @@ class Table:
         columns = {}
         for name, column in record["columns"].items():
             sizes, codes = unpack(column["sizes"], "<u4"), unpack(column["codes"], "<u4")
-            if sizes.sum() != len(codes) or codes.max() >= len(column["values"]):
+            if sizes.sum() != len(codes) or (codes >= len(column["values"])).any():
                 raise ValueError(f"the cells of {name} do not add up")
             columns[name] = Column(column["values"], sizes, codes)
         (size,) = {len(column.sizes) for column in columns.values()}
