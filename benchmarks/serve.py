@@ -4,7 +4,6 @@ Every reply under load is compared with the reply that the same turn got alone, 
 """
 
 import json
-import re
 import secrets
 import subprocess
 import sys
@@ -25,7 +24,10 @@ from tod.corpus import Corpus, Dialogue
 from tod.errors import UserError
 from tod.files import write_json
 
-_REFERENCE = re.compile(r"DEMO-\w{6}")  # differs from one conversation to the next
+
+def book(_: object) -> str:
+    """Later turns read the reference, so it must be the same in both runs."""
+    return "DEMO-000000"
 
 
 @dataclass
@@ -58,7 +60,7 @@ class Client:
                 reply = call("POST", f"{path}/turns", {"text": turn.user})
                 played.seconds.append(time.perf_counter() - start)
                 if reply:
-                    played.replies.append((_REFERENCE.sub("", reply["text"]), reply["state"]))
+                    played.replies.append((reply["text"], reply["state"]))
                     said += [turn.user, reply["text"]]
             played.is_own = "".join(call("GET", path)["history"]).split() == "".join(said).split()
             call("DELETE", path)
@@ -69,7 +71,8 @@ class Client:
 def server(run: str, data: str) -> Iterator[Client]:
     token = secrets.token_hex()
     command = [sys.executable, "-m", "tod.serve", run, "--data", data, "--port", "0", "--no-page"]
-    with subprocess.Popen([*command, "--token", token], stdout=subprocess.PIPE, text=True) as process:
+    command += ["--book", "benchmarks.serve:book", "--token", token]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
             if not (url := process.stdout.readline().strip()):

@@ -17,7 +17,7 @@ from tod.serving.service import Service
 
 @pytest.fixture(scope="package")
 def agent(trained):
-    return Agent.from_pretrained(trained[0], trained[1].folder)
+    return Agent.from_pretrained(trained[0], trained[1].folder, book=lambda request: "R1")
 
 
 @pytest.fixture(scope="package")
