@@ -28,17 +28,17 @@ class Settings:
     variant: str = "ddq"
     k: int = 60  # dialogues an epoch, the real one included
     adaptive: bool = True  # plan less while the world model is often wrong
-    focus: float = 20  # extra weight, in planning, of a goal that keeps failing there
+    focus: float = 100  # extra weight, in planning, of a goal that keeps failing there
     masked: bool = True  # the agent does not repeat itself
     learner: str = "dueling"
     hidden: int = 80
     layers: int = 2
-    gamma: float = 0.98
+    gamma: float = 0.99
     gap: float = 0.3  # advantage learning, which keeps the agent out of idle loops
-    averaging: float = 0.95  # the policy is a running average of the learner's weights, with this decay
+    averaging: float = 0.98  # the policy is a running average of the learner's weights, with this decay
     epsilon: float = 0.1
     rate: float = 1e-3
-    buffer: int = 5000
+    buffer: int = 30_000
     batch: int = 64
     steps: int = 20  # minibatches in each update
     rounds: int = 3  # of planning, updating and synchronising in an epoch
@@ -58,6 +58,7 @@ PRESETS = {
         layers=1,
         focus=0,
         averaging=0,
+        buffer=5000,
         batch=16,
         steps=100,
         rounds=1,
@@ -117,14 +118,14 @@ class Trainer:
         count = settings.k if settings.variant == "dqn-k" and not person else 1
         played = self._converse(count, self.policy if person else self._explore, person or self.simulator)
         self.real_dialogues += count
-        for _ in range(settings.rounds):
+        for round_ in range(settings.rounds):
             self._fit(self._update, self.real)
             if person:  # too few turns to count on their being sampled
                 self._update(played.transitions)
             if settings.variant in ("ddq", "ddq-random"):
                 self._fit(self.world.update, self.world.memory)
             if planned := -(-self.planned // settings.rounds):
-                self._plan(planned)
+                self._plan(planned, rehearse=round_ == 1)
                 self._fit(self._update, self.imagined)
             self.q.synchronize()
         self.epochs += 1
@@ -139,13 +140,17 @@ class Trainer:
         trust = max(0, 1 - 2 * self.world_error) if self.settings.adaptive else 1
         return round((self.settings.k - 1) * trust) if self.plans else 0
 
-    def _plan(self, count: int) -> None:
+    def _plan(self, count: int, rehearse: bool) -> None:
+        """A rehearsal plays the policy as it stands, to find the goals that it fails without exploring."""
         weights = 1 + self.settings.focus * self._failing
         picks = self.rng.choice(len(self.goals), count, p=weights / weights.sum())
-        goals = [self.goals[i] for i in picks]
-        played = play(self.task, goals, self._explore, self.world, self.policy.masked)
+        goals, agent = [self.goals[i] for i in picks], self.policy if rehearse else self._explore
+        played = play(self.task, goals, agent, self.world, self.policy.masked)
         self.imagined.add(played.transitions)
-        self._failing[picks] += 0.3 * ((1 - played.successes) * self._reachable[picks] - self._failing[picks])
+        if rehearse:
+            self._failing[picks] += 0.15 * (
+                (1 - played.successes) * self._reachable[picks] - self._failing[picks]
+            )
 
     def _converse(self, count: int, agent: Agent, users: Users) -> Played:
         recorder = Recorder(users, self.world)
