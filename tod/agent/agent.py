@@ -1,5 +1,6 @@
 """One turn from end to end, for one conversation or for many at once."""
 
+import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -57,8 +58,9 @@ class Agent:
         self.schema = database.schema
         self.responder = Responder(database, book, policies, checkpoint.codec.added.values())
         self.decoder = TurnDecoder(checkpoint, database, options or DecodingOptions())
-        self._model_lock, self._held = Lock(), ExitStack()
-        self._held.enter_context(packed_weights(checkpoint.model))
+        self._model_lock, held = Lock(), ExitStack()
+        held.enter_context(packed_weights(checkpoint.model))
+        weakref.finalize(self, held.close)  # at exit, this runs while torch is still whole
 
     @classmethod
     def from_pretrained(
