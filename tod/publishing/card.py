@@ -22,6 +22,10 @@ from tod.training.arguments import Settings
 logger = logging.getLogger(__name__)
 
 _METRICS = ("jga", "bleu", "inform", "success", "combined")
+_NEEDS_MASK = (
+    "This model reads its context both ways. Outside todtune, let every token before `<|endofcontext|>` attend to"
+    " all the others; plain `generate` does not, and gives worse answers."
+)
 _UNNAMED = "MODEL"  # stands for a base model that was a local folder
 
 
@@ -79,6 +83,7 @@ def model_card(name: str, record: dict[str, Any], base: Base, run: Path) -> str:
         f"```sh\npython -m tod.chat {shlex.quote(name)} --data CORPUS\n```",
         "`AutoModelForCausalLM` and `AutoTokenizer` also open it, without todtune or remote code."
         " `tod_format.json` holds the schema, the sequence format and every setting.",
+        *[_NEEDS_MASK] * record["sequence"].get("bidirectional", False),
         "## Base model",
         _base_sentence(base),
         "## Corpus",
