@@ -5,11 +5,10 @@ is about that flag.
 """
 
 import argparse
-import logging
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 from sys import stderr
 from typing import NamedTuple
 
@@ -19,8 +18,6 @@ from tod.cli import Parser, run, table
 from tod.files import read_json, staged, write_json, write_text
 from tod.metrics import Evaluator, Result, compare
 from tod.metrics.comparison import System
-
-logger = logging.getLogger("tod.benchmarks")
 
 OBJECTIVES = {
     "SimpleTOD": {"objective": "ce"},
@@ -49,7 +46,7 @@ def claims(seeds: int) -> list[Claim]:
     return [
         Claim("Objective", "test", [Row(name, flags, seeds) for name, flags in OBJECTIVES.items()]),
         Claim("Markers", "test", [Row("added", ce, seeds), Row("split", ce | {"markers": "split"})]),
-        Claim("Decoding", "test", [Row(way, ce, seeds, way) for way in ("beam", "greedy", "sample")]),
+        Claim("Decoding", "test", [Row(way, ce, 1, way) for way in ("beam", "greedy", "sample")]),
         Claim("α", "val", [Row("1 (CE)", ce), *(Row(str(a), rl | {"alpha": a}) for a in (0.7, 0.4, 0.2))]),
         Claim(
             "β, dropout",
@@ -99,7 +96,7 @@ def measure(claim: Claim, arguments: argparse.Namespace, shared: list[str]) -> l
         system, baseline = System(results), baseline or results
         scores = {metric: system.spread(metric)[0] for metric in SHOWN if metric in system.metrics}
         gain = None if baseline is results else compare(baseline, results)["jga"]._asdict()
-        about = {"name": row.name, "split": claim.split, "seconds_per_turn": fmean(seconds)}
+        about = {"name": row.name, "split": claim.split, "seconds_per_turn": median(seconds)}
         figures.append(
             about | scores | {"jga_by_seed": [result["jga"] for result in results], "jga_gain": gain}
         )

@@ -76,6 +76,8 @@ def gains_from_bf16(device: str, config: Any) -> bool:
 
 def tune_process() -> None:
     """Settings of the whole process, so only commands call this."""
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # of kernels, one for each shape
+        os.environ.setdefault(cache, "2048")
     if platform.libc_ver()[0] == "glibc":
         # By default every large tensor is mapped afresh, and each of its pages faults on first use.
         trim_threshold, mmap_threshold = -1, -3

@@ -1,7 +1,7 @@
 """Trees laid end to end in one sequence, with attention computed only where a token may look.
 
 A block is a run of tokens that sees a prefix of its trunk and itself. Blocks of like size form a group, and
-a group is one batched product. Nothing is padded outside attention.
+a group is one batched product. Outside attention there is next to no padding.
 """
 
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ from tod.model.kernels import dropout
 from tod.model.trees import Tree
 
 _TRUNK_BLOCK = 128
+# oneDNN takes 2 ms to build the kernel for a new shape, so sizes are rounded up to these and shapes recur.
+_TOKEN_STEP, _BLOCK_STEP = 32, 16
 # Masked-out scores that are cheaper than launching another group.
 _SPARE_SCORES = {"cpu": 12_000, "cuda": 1_000_000}
 
@@ -49,28 +51,31 @@ class Packed:
                 weights += branch.weights
         # Every trunk and branch opens with a weight of 0, so nothing is predicted across a joint.
         targets = np.flatnonzero(weights)
-        self.ids, self.positions = torch.tensor([ids, positions], device=device)[:, None]
-        self._predicting = torch.tensor(targets - 1, device=device)
-        self.labels = self.ids[0, self._predicting + 1]
+        self.ids, self.positions, self._predicting = (
+            torch.tensor(_rounded(row), device=device) for row in (ids, positions, targets - 1)
+        )
+        self.labels = self.ids[self._predicting[: len(targets)] + 1]
         self.weights = torch.tensor(np.take(weights, targets), dtype=torch.float32, device=device)
         self._plan(blocks, device)
 
     def logits(self, model: Any) -> Tensor:
         """[targets, V], in the order of `labels` and `weights`."""
         outputs = model(
-            input_ids=self.ids,
-            position_ids=self.positions,
+            input_ids=self.ids[None],
+            position_ids=self.positions[None],
             attend=self._attend,
             logits_to_keep=self._predicting,
             use_cache=False,
         )
-        return outputs.logits.squeeze(0)
+        return outputs.logits.squeeze(0)[: len(self.labels)]
 
     def _plan(self, blocks: list[Block], device: torch.device) -> None:
         self._masks, queries, keys, real = [], [], [], []
         for group in _grouped(blocks, _SPARE_SCORES.get(device.type, _SPARE_SCORES["cuda"])):
             start, length, trunk, prefix, ahead = np.array(group).T[..., None]
-            row, column = np.arange(length.max()), np.arange((prefix + length).max())
+            row, column = (
+                np.arange(size + -size % _BLOCK_STEP) for size in (length.max(), (prefix + length).max())
+            )
             queries.append((start + np.minimum(row, length - 1)).ravel())
             own = start + np.minimum(column - prefix, length - 1)
             keys.append(np.where(column < prefix, trunk + column, own).ravel())
@@ -80,7 +85,7 @@ class Packed:
             self._masks.append(torch.where(hidden, -torch.inf, 0.0))  # [G,1,Q,K]
         self._sizes = [len(part) for part in queries], [len(part) for part in keys]
         gathered, kept = np.concatenate(queries), np.flatnonzero(np.concatenate(real))
-        indices = gathered, np.concatenate(keys), kept[np.argsort(gathered[kept])]
+        indices = gathered, np.concatenate(keys), _rounded(kept[np.argsort(gathered[kept])])
         self._queries, self._keys, self._order = (torch.tensor(index, device=device) for index in indices)
 
     def _attend(self, _: int, query: Tensor, key: Tensor, value: Tensor, scale: float, rate: float) -> Tensor:
@@ -115,6 +120,11 @@ def trunk_weights(tree: Tree, context_weight: float) -> list[float]:
     for branch in tree.branches if context_weight else ():
         weights[1 : branch.prefix] += context_weight
     return weights.tolist()
+
+
+def _rounded(indices: Any) -> np.ndarray:
+    """With zeros added up to the next step. Nothing attends to them, and no loss counts them."""
+    return np.pad(indices, (0, -len(indices) % _TOKEN_STEP))
 
 
 def _grouped(blocks: list[Block], spare: int) -> list[list[Block]]:
