@@ -83,6 +83,11 @@ def test_a_bare_no_refuses_only_the_contact_question(reply):
     assert FLOW.understand(reply, "contact").refused and not FLOW.understand(reply, "address").refused
 
 
+def test_only_contact_details_are_a_lead():
+    assert FLOW.understand("a@example.com", "time").filled == ("time", "contact")
+    assert FLOW.understand("订单 20240105").filled == FLOW.understand("好的", "contact").filled == ()
+
+
 def test_an_action_off_the_allowed_list_gives_way_to_the_flow():
     policy = valuing({"budget": 1}, replace(FLOW, allowed=["time"]))
     assert decision(policy, "保洁") == ("service_target", "not allowed")

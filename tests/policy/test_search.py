@@ -124,7 +124,8 @@ def test_a_corpus_table_keeps_its_aliases_and_ranges_when_saved(tmp_path):
 
 
 def test_a_spreadsheet_has_several_values_and_gaps(tmp_path):
-    (tmp_path / "t.csv").write_text("Name;Singer Name\nA;Li | Wang\nB;\nC;li\n")
+    (tmp_path / "t.csv").write_text("Name;Singer Name;Year\nA;Li | Wang;2003.0\nB;;\nC;li;1999.0\n")
+    assert read(tmp_path / "t.csv").matches({"Year": "2003"}).tolist() == [0]
     table = read(tmp_path / "t.csv", ["singer_name"])
     assert [table.describe(row) for row in table.matches({"singer_name": "LI"})] == ["A · li|wang", "C · li"]
     with pytest.raises(UserError, match=r"t\.csv: no column 'Nome'.*'Name'"):

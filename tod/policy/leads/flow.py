@@ -19,6 +19,7 @@ EXAMPLE = Path(__file__).with_name("example.yaml")
 _DETAILS = re.compile(
     r"\d(?:[ ()-]{0,2}\d){6}|\w@\w|(?:微信|wechat|vx|wx)[号號是: ]*[a-z][a-z0-9_-]{5}(?![a-z]* [a-z])"
 )
+_UNMISTAKABLE = re.compile(r"(?<!\d)1[3-9]\d{9}(?!\d)|\w@\w")  # other digits may be a date or an order
 _NEGATIVE = re.compile(
     r"[不别別勿甭没沒]|算了|免了|拒[绝絕]|保密|[隐隱]私|n['’]t|\b(?:no|not|nope|nah|never|dont|stop|pass|private|refuse)\b"
 )
@@ -85,7 +86,9 @@ class Flow:
             return any(fold(keyword) in folded for keyword in keywords)
 
         filled = {name for name, question in self.slots.items() if has(question.keywords)}
-        if _DETAILS.search(folded) and (asked in contacts or not asked or _ABOUT_CONTACT.search(folded)):
+        if _DETAILS.search(folded) and (
+            asked in contacts or _UNMISTAKABLE.search(folded) or _ABOUT_CONTACT.search(folded)
+        ):
             filled.add(asked if asked in contacts else contacts[0])
         negative = _NEGATIVE.search(folded) and (asked in contacts or _ABOUT_CONTACT.search(folded))
         refused = bool(negative) or has(self.refusals)
@@ -99,7 +102,7 @@ class Flow:
 
     @classmethod
     def from_json(cls, record: Any, where: str) -> "Flow":
-        if not isinstance(record, dict) or "format_version" not in record:
+        if not isinstance(record, dict) or not isinstance(record.get("format_version"), int):
             raise UserError(f"{where}: expected a flow that begins with `format_version: {FORMAT_VERSION}`")
         require_version(record, FORMAT_VERSION, where)
         flow: Flow = _build(

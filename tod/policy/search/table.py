@@ -16,6 +16,12 @@ from tod.policy.network import Array
 from tod.policy.stored import pack, unpack
 
 
+def normal(value: str) -> str:
+    """Folded, and without the `.0` that an export puts on whole numbers in a column with gaps."""
+    folded = fold(value)
+    return folded[:-2] if folded.endswith(".0") and folded[:-2].isdecimal() else folded
+
+
 class Column:
     """Row i holds `sizes[i]` values: none, one or several. `codes` are their places in `values`, row by row."""
 
@@ -30,7 +36,7 @@ class Column:
         self._only[self.sizes == 1] = self.codes[self._starts[self.sizes == 1]]
 
     @classmethod
-    def from_cells(cls, cells: Iterable[Any], normalize: Callable[[str], str] = fold) -> "Column":
+    def from_cells(cls, cells: Iterable[Any], normalize: Callable[[str], str] = normal) -> "Column":
         codes: dict[str, int] = {}
         seen: dict[str, list[int]] = {}
         coded = []
@@ -45,7 +51,7 @@ class Column:
         return [self.values[code] for code in self.codes[self._starts[row] :][: self.sizes[row]]]
 
     def holders(self, value: str) -> Array:
-        """The rows that hold a folded value, in order."""
+        """The rows that hold a value in its normal form, in order."""
         code = self._code.get(value)
         return self._holders[slice(0) if code is None else slice(*self._bounds[code : code + 2])]
 
@@ -103,7 +109,7 @@ class Table:
     def matches(self, known: Mapping[str, str]) -> Array:
         """Positions of the rows that hold every known value. A slot that is no attribute is ignored."""
         lists = [
-            self.columns[name].holders(fold(v)) for name, v in known.items() if v and name in self.columns
+            self.columns[name].holders(normal(v)) for name, v in known.items() if v and name in self.columns
         ]
         rows, *others = sorted(lists, key=len) or [self._all]
         for other in others:
