@@ -9,7 +9,8 @@ demo: .venv/installed
 	$(BIN)/python recipes/demo.py
 	$(BIN)/python -m tod.eval runs/demo --data data/demo
 	@echo; echo 'A conversation about the generated restaurants:'
-	@printf '%s\n' 你好，我想找一家川菜餐厅。 | $(BIN)/python -m tod.chat runs/demo --data data/demo
+	@printf '%s\n' 你好，帮我找个餐厅。 想吃川菜。 最好在北城。 它的电话是什么？ 帮我预订，周五，4个人。 18:30到。 谢谢，再见。 \
+		| $(BIN)/python -m tod.chat runs/demo --data data/demo
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --quiet

@@ -16,7 +16,7 @@ from tod.files import read_json
 def decode(work: Workload) -> list[float]:
     isolated(_convert, work)  # so that torch's memory is not counted as CTranslate2's
     cores = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else psutil.cpu_count()
-    ways = [(1, 4), (1, 16)] if work.device == "cuda" else [(cores, 1), (cores, 4), (1, 8)]
+    ways = [(1, 4), (1, 16)] if work.device == "cuda" else [(cores, 1), (cores, 4), (1, 1)]
     once = replace(work, repeats=1)
     tried = {way: once.timed(_runner(work, cores, *way))[0] for way in ways}
     print("(workers, batch): seconds", tried, file=sys.stderr)

@@ -1,7 +1,5 @@
 """TRL's SFTTrainer, in the fastest setting found that keeps the per-turn loss. docs/speed.md lists those tried."""
 
-import os
-
 from datasets import Dataset
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl import SFTConfig, SFTTrainer
@@ -16,7 +14,6 @@ def train(work: Workload) -> list[float]:
         for context, state, reply in work.examples
     ]
     batch = work.turns_per_step if work.device == "cuda" else 1  # a CPU gains nothing from padding
-    batch = int(os.environ.get("B", batch))
     config = SFTConfig(
         str(work.folder.with_name("trl")),
         per_device_train_batch_size=batch,
@@ -24,12 +21,12 @@ def train(work: Workload) -> list[float]:
         train_sampling_strategy="group_by_length",
         num_train_epochs=work.repeats + 1,
         learning_rate=1e-6,
-        gradient_checkpointing=False,
+        activation_checkpointing=False,
         bf16=work.bf16,
         use_cpu=work.device == "cpu",
         save_strategy="no",
         disable_tqdm=True,
-        **eval(os.environ.get("X", "{}")),
+        pad_to_multiple_of=32,
     )
     seconds: list[float] = []
     tokenizer, timer = AutoTokenizer.from_pretrained(work.folder), work.epoch_timer(seconds)
