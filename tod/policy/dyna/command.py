@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> Report | None:
         for seed in range(arguments.seed, arguments.seed + arguments.seeds):
             goals, unseen = split(task.goals, arguments.held_out, seed)
             trainer = Trainer(task, goals, replace(settings, variant=variant), seed, start)
-            result = {"seed": seed} | train(trainer, epochs)
+            result: dict[str, Any] = {"seed": seed} | train(trainer, epochs)
             if unseen:
                 result["held_out"] = evaluate(task, unseen, trainer.policy, trainer.policy.masked, seed)
                 result["held_out"]["reachable"] = _reachable(task, unseen)
@@ -110,7 +110,7 @@ def _summary(runs: list[dict[str, Any]]) -> dict[str, Any]:
 def _report(task: Task, runs: dict[str, list[dict[str, Any]]], seed: int) -> Report:
     summaries = {variant: _summary(results) for variant, results in runs.items()}
     first = summaries.get("ddq") or next(iter(summaries.values()))
-    baselines = {
+    baselines: dict[str, dict[str, Any]] = {
         "rule agent": evaluate(task, task.goals, rule_agent(task), False, seed),
         "random": evaluate(task, task.goals, random_agent(seed), False, seed),
         "random, no repeats": evaluate(task, task.goals, random_agent(seed), True, seed),

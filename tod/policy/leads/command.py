@@ -169,11 +169,11 @@ def _scoreboard(scores: Mapping[str, dict[str, Any]]) -> str:
 
 def _shadow(policy: LeadPolicy, chats: Sequence[Chat], path: str) -> None:
     turns = [
-        (chat.name, turn, *pair)
+        (chat.name, turn, acted, proposed)
         for chat, *both in zip(
             chats, replay(FlowPolicy(policy.flow), chats), replay(policy, chats), strict=True
         )
-        for turn, pair in enumerate(zip(*both, strict=True), 1)
+        for turn, (acted, proposed) in enumerate(zip(*both, strict=True), 1)
     ]
     log.info(
         "%s: %d disagreements with the flow in %d turns", path, log_disagreements(path, turns), len(turns)
