@@ -15,7 +15,9 @@ QUICK = re.compile(r"^```(sh|python) quick\n(.*?)^```", re.DOTALL | re.MULTILINE
 FENCE = re.compile(r"^```.*?^```", re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if QUICK.search(p.read_text("utf-8"))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if QUICK.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
 def test_quick_examples_run(page, trained, tmp_path):
     shutil.copytree(trained[0], tmp_path / "runs/demo", ignore=shutil.ignore_patterns("checkpoint-*"))
     shutil.copytree(trained[1].folder, tmp_path / "data/demo")
@@ -23,14 +25,20 @@ def test_quick_examples_run(page, trained, tmp_path):
     for language, code in QUICK.findall(page.read_text("utf-8")):
         command = ["bash", "-euo", "pipefail"] if language == "sh" else [sys.executable]
         done = subprocess.run(
-            [*command, "-c", code], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+            [*command, "-c", code],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path},
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == 0, f"{code}\n{done.stderr}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text("utf-8"))):
+    for target, anchor in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text("utf-8"))
+    ):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:

@@ -104,5 +104,4 @@ def _details(reply: Reply, key: str, shown: Sequence[str]) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # in a pipe too, whatever the locale
     run(main)

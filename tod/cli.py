@@ -29,6 +29,7 @@ def run(main: Callable[[], object]) -> None:
         logger.setLevel(logging.INFO)
         logger.addHandler(logging.StreamHandler())
         logger.propagate = False
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # in a pipe too, whatever the locale
     try:
         main()
     except KeyboardInterrupt:

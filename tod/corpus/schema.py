@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal
 
 from tod.corpus.dialogue import State
 from tod.corpus.text import fold, placeholder
 from tod.errors import UserError, suggestion
 from tod.files import require_version
+from tod.records import build_record
 
 FORMAT_VERSION = 1
 
@@ -95,7 +96,9 @@ class Schema:
     @classmethod
     def from_json(cls, record: Any, where: str) -> "Schema":
         require_version(record, FORMAT_VERSION, where)
-        schema = _build(cls, {key: value for key, value in record.items() if key != "format_version"}, where)
+        schema = build_record(
+            cls, {key: value for key, value in record.items() if key != "format_version"}, where
+        )
         if not schema.tracked:
             raise UserError(f"{where}: no slot to track; give a domain at least one search or booking slot")
         for name, domain in schema.domains.items():
@@ -110,25 +113,3 @@ def _changed(part: Any) -> dict[str, Any]:
     default = type(part)()
     values = {spec.name: getattr(part, spec.name) for spec in fields(part)}
     return {name: value for name, value in values.items() if value != getattr(default, name)}
-
-
-def _build(kind: Any, value: Any, where: str) -> Any:
-    """Check JSON against a type annotation and build the dataclasses in it."""
-    origin, parameters = get_origin(kind) or kind, get_args(kind)
-    if origin is Literal:
-        if value not in parameters:
-            raise UserError(f"{where}: {value!r} is unknown; {suggestion(str(value), parameters)}")
-        return value
-    expected = {str: "text in quotes", bool: "true or false", list: "a list"}
-    if not isinstance(value, origin if origin in expected else dict):
-        raise UserError(f"{where}: expected {expected.get(origin, 'an object')}, found {value!r:.40}")
-    if origin is list:
-        return [_build(parameters[0], item, where) for item in value]
-    if origin is dict:
-        return {key: _build(parameters[1], item, f"{where}, {key}") for key, item in value.items()}
-    if origin in expected:
-        return value
-    types = {spec.name: spec.type for spec in fields(kind)}
-    for key in value.keys() - types.keys():
-        raise UserError(f"{where}: unknown field {key!r}; {suggestion(key, types)}")
-    return kind(**{key: _build(types[key], item, f"{where}, {key}") for key, item in value.items()})

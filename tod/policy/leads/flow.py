@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from tod.corpus.schema import _build
 from tod.corpus.text import fold
 from tod.errors import UserError, suggestion
 from tod.files import read_text, require_version
+from tod.records import build_record
 
 FORMAT_VERSION = 1
 MAX_SLOTS = 100
@@ -105,7 +105,7 @@ class Flow:
         if not isinstance(record, dict) or not isinstance(record.get("format_version"), int):
             raise UserError(f"{where}: expected a flow that begins with `format_version: {FORMAT_VERSION}`")
         require_version(record, FORMAT_VERSION, where)
-        flow: Flow = _build(
+        flow: Flow = build_record(
             cls, {key: value for key, value in record.items() if key != "format_version"}, where
         )
         if not flow.contacts or len(flow.slots) > MAX_SLOTS:
