@@ -104,9 +104,10 @@ def measure(claim: Claim, arguments: argparse.Namespace, shared: list[str]) -> l
 
 
 def tabulate(title: str, rows: list[dict]) -> str:
-    lines = [(f"{title} ({rows[0]['split']})", "seeds", *SHOWN, "JGA gain [95%]", "p", "ms/turn")]
+    shown = [metric for metric in SHOWN if metric in rows[0]]
+    lines = [(f"{title} ({rows[0]['split']})", "seeds", *shown, "JGA gain [95%]", "p", "ms/turn")]
     for row in rows:
-        scores = (f"{row[metric]:.1f}" if metric in row else "" for metric in SHOWN)
+        scores = (f"{row[metric]:.1f}" for metric in shown)
         gain = row["jga_gain"]
         test = (
             ("{difference:+.1f} [{low:+.1f}, {high:+.1f}]".format(**gain), f"{gain['p']:.3f}")

@@ -16,7 +16,7 @@ if __name__ == "__main__":
         db_marker=True,
         constrained=True,
         tokens_per_batch=512,
-        learning_rate=3e-3,
+        learning_rate=2e-3,
         num_train_epochs=3,
         minutes=4,
         logging_steps=100,

@@ -138,11 +138,12 @@ def _from_scratch(name: str, config: Any, serializer: Serializer, texts: Sequenc
     tokenizers.add_symbols(tokenizer, serializer)
     config.vocab_size = len(tokenizer)
     model = AutoModelForCausalLM.from_config(config)
+    # GPT-2's own 0.02 suits a wide model. In a narrow one, values that occur alike soon grow indistinguishable.
+    scale = config.n_embd**-0.5
+    torch.nn.init.normal_(model.transformer.wte.weight, std=scale)
     # Sinusoids make "the token before" a linear map, so a small model learns to copy values much sooner.
     angles = torch.arange(config.n_positions)[:, None] * torch.logspace(0, -3, config.n_embd // 2)
-    model.transformer.wpe.weight.data = (
-        torch.cat([angles.sin(), angles.cos()], 1) * config.initializer_range * 2**0.5
-    )
+    model.transformer.wpe.weight.data = torch.cat([angles.sin(), angles.cos()], 1) * scale
     return model, tokenizer
 
 

@@ -24,7 +24,7 @@ def start_checkpoint(settings: Settings, corpus: Corpus, dialogues: Sequence[Dia
     turns = [turn for dialogue in dialogues for turn in dialogue.turns]
     layout = SequenceFormat(
         **{spec.name: getattr(settings, spec.name) for spec in fields(FormatSettings)},
-        responses=any(turn.response for turn in turns),
+        responses=settings.response_share > 0 and any(turn.response for turn in turns),
         acts=sorted({act for turn in turns for act in turn.acts}),
     )
     serializer = Serializer(corpus.schema, layout)
