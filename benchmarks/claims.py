@@ -19,7 +19,7 @@ from tod.files import read_json, staged, write_json, write_text
 from tod.metrics import Evaluator, Result, compare
 from tod.metrics.comparison import System
 
-OBJECTIVES = {
+OBJECTIVES: dict[str, dict[str, object]] = {
     "SimpleTOD": {"objective": "ce"},
     "RLTOD": {"objective": "rl", "alpha": 0.4},
     "RDropTOD": {"objective": "rdrop", "beta": 2.0, "dropout": 0.3},

@@ -16,7 +16,8 @@ class Parser(argparse.ArgumentParser):
     """Reports a bad flag as a `UserError` rather than a page of usage."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs | {"allow_abbrev": False})
+        kwargs["allow_abbrev"] = False
+        super().__init__(*args, **kwargs)
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message} (see --help)")

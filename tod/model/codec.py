@@ -32,7 +32,12 @@ class Codec:
         self.added = {index: token.content for index, token in tokenizer.added_tokens_decoder.items()}
         self._symbol_ids = {text: index for index, text in self.added.items()}
         # Without its added tokens a tokenizer cannot mistake a user's text for a marker.
-        bare = dict.fromkeys(["truncation", "padding", "post_processor"]) | {"added_tokens": []}
+        bare: dict[str, object] = {
+            "added_tokens": [],
+            "truncation": None,
+            "padding": None,
+            "post_processor": None,
+        }
         self._plain = Tokenizer.from_str(json.dumps(json.loads(tokenizer.backend_tokenizer.to_str()) | bare))
         self._piece = lru_cache(maxsize=1 << 16, typed=True)(self._encode_piece)
         self._utterance = lru_cache(maxsize=1 << 14)(self._encode_utterance)

@@ -61,6 +61,6 @@ class _Chunked(torch.autograd.Function):
         return torch.stack(sums).sum(0)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor, None, None]:
         gradient, ctx.gradient = ctx.gradient, None
         return None, gradient.mul_(upstream[0]), None, None
