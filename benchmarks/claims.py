@@ -47,7 +47,7 @@ def claims(seeds: int) -> list[Claim]:
         Claim("Objective", "test", [Row(name, flags, seeds) for name, flags in OBJECTIVES.items()]),
         Claim("Markers", "test", [Row("added", ce, seeds), Row("split", ce | {"markers": "split"})]),
         Claim("Decoding", "test", [Row(way, ce, 1, way) for way in ("beam", "greedy", "sample")]),
-        Claim("α", "val", [Row("1 (CE)", ce), *(Row(str(a), rl | {"alpha": a}) for a in (0.7, 0.4, 0.2))]),
+        Claim("α", "val", [Row("1 (CE)", ce), *(Row(str(a), rl | {"alpha": a}) for a in (0.7, 0.4))]),
         Claim(
             "β, dropout",
             "val",
@@ -130,7 +130,7 @@ def draw(figures: dict[str, list[dict]], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(2.9 * len(figures), 3.2), layout="constrained")
-    panels = figure.subplots(1, len(figures), sharey=True)
+    [panels] = figure.subplots(1, len(figures), sharey=True, squeeze=False)
     panels[0].set_ylabel("JGA (dots: seeds; bars: 95% interval\nof the gain over the first)")
     for axes, (title, rows) in zip(panels, figures.items(), strict=True):
         axes.set(title=f"{title} ({rows[0]['split']})", xlim=(-0.5, len(rows) - 0.5))
