@@ -47,7 +47,13 @@ def _runner(work: Workload, cores: int, workers: int, batch: int) -> Callable[[]
             prompts, beam_size=BEAMS, include_prompt_in_result=False, asynchronous=True, **held
         )
 
-    return lambda: [job.result() for jobs in list(map(submit, range(0, len(turns), batch))) for job in jobs]
+    def one_pass() -> None:
+        batches = list(map(submit, range(0, len(turns), batch)))
+        written = sum(len(job.result().sequences_ids[0]) for jobs in batches for job in jobs)
+        gold = sum(len(turn.state) + len(turn.reply) for turn in turns)
+        assert batch > 1 or abs(written - gold) <= len(turns), f"wrote {written} tokens for the gold {gold}"
+
+    return one_pass
 
 
 def _convert(work: Workload) -> None:
