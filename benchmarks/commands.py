@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.memory import peak_resident
 from tod.cli import Parser, run, table
 from tod.errors import UserError
 
@@ -75,7 +76,7 @@ def measure(words: list[str], folder: str, piped: str, expected: int = 0) -> tup
             _, status, usage = os.wait4(child.pid, 0)
         if os.waitstatus_to_exitcode(status) != expected:
             raise UserError(f"python {shlex.join(words)} failed: {log.read_text('utf-8')[-500:]}")
-    return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.perf_counter() - started, peak_resident(usage) / 2**20
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How much memory this process has needed."""
+"""How much memory a process has needed."""
 
 import resource
 import sys
@@ -9,6 +9,9 @@ def peak_memory() -> int:
     import torch
 
     on_gpu = torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else 0
-    return on_gpu or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    return on_gpu or peak_resident(resource.getrusage(resource.RUSAGE_SELF))
+
+
+def peak_resident(usage: resource.struct_rusage) -> int:
+    """In bytes. macOS counts in bytes and Linux in KiB."""
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

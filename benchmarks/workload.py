@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tod.corpus import Corpus, Dialogue
+from tod.decoding.options import DecodingOptions
+from tod.training.arguments import Settings
 
 if TYPE_CHECKING:
     from tod.model.trees import Tree
 
-BEAMS, SAMPLES, TOKENS_PER_BATCH = 3, 4, 2048
+BEAMS, SAMPLES, TOKENS_PER_BATCH = DecodingOptions.beams, Settings.samples, Settings.tokens_per_batch
 
 
 class Example(NamedTuple):
@@ -83,7 +85,6 @@ def prepare(arguments: argparse.Namespace, folder: Path) -> Workload:
 
     from tod.model.kernels import gains_from_bf16
     from tod.model.trees import grow_trees
-    from tod.training.arguments import Settings
     from tod.training.examples import start_checkpoint
 
     transformers.logging.disable_progress_bar()

@@ -17,8 +17,8 @@ def train(work: Workload) -> list[float]:
     from tod.training.arguments import Settings
     from tod.training.batching import Batches
     from tod.training.objectives import rl
-    from tod.training.run import training_arguments
     from tod.training.trainer import DialogueTrainer
+    from tod.training.trainer_arguments import training_arguments
 
     tune_process()
     checkpoint = Checkpoint.load(work.folder, work.device)
