@@ -1,4 +1,4 @@
-"""Evaluation speed with beams of 3, in float32: ours, `generate` a turn at a time, and CTranslate2.
+"""Evaluation speed with beams of 3, in float32: ours, `generate` a turn at a time and in batches, and CTranslate2.
 
 Random weights never stop by themselves, so every engine writes as many tokens as the gold turn has.
 """
@@ -11,7 +11,7 @@ from tod.cli import run
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = parser_for(__doc__, ("ours", "textbook", "ctranslate2"), dialogues=4)
+    parser = parser_for(__doc__, ("ours", "textbook", "transformers", "ctranslate2"))
     compare("decode", parser.parse_args(argv), needed_products)
 
 

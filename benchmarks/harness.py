@@ -24,12 +24,12 @@ from tod.files import write_json
 logger = logging.getLogger("tod.benchmarks")
 
 
-def parser_for(description: str | None, engines: Sequence[str], dialogues: int) -> Parser:
+def parser_for(description: str | None, engines: Sequence[str]) -> Parser:
     parser = Parser(description=description)
     add = parser.add_argument
     add("--data", required=True, metavar="CORPUS")
     add("--model", default="scratch:base", help="default: %(default)s")
-    add("--dialogues", type=int, default=dialogues, help="drawn at random from train (default: %(default)s)")
+    add("--dialogues", type=int, default=4, help="drawn at random from train (default: %(default)s)")
     add("--join", type=int, default=1, metavar="N", help="make each one of N dialogues: very long histories")
     add("--seed", type=int, default=0, help="of the draw")
     add("--repeats", type=int, default=3, help="default: %(default)s")

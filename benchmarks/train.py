@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from benchmarks.harness import compare, parser_for
 from benchmarks.workload import SAMPLES, Workload
 from tod.cli import run
+from tod.training.arguments import Settings
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = parser_for(__doc__, ("ours", "textbook", "trl"), dialogues=4)
+    parser = parser_for(__doc__, ("ours", "textbook", "trl"))
     parser.add_argument("--objective", choices=("ce", "rdrop", "rl"), default="ce")
+    budget = "of ours, and so the steps of all (default: %(default)s)"
+    parser.add_argument("--tokens_per_batch", type=int, default=Settings.tokens_per_batch, help=budget)
     about = "of ours and TRL; auto is what training does, bfloat16 where the hardware gains"
     parser.add_argument("--precision", choices=("auto", "float32"), default="auto", help=about)
     arguments = parser.parse_args(argv)

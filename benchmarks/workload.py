@@ -2,9 +2,10 @@
 
 import argparse
 import random
+import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +16,7 @@ from tod.training.arguments import Settings
 if TYPE_CHECKING:
     from tod.model.trees import Tree
 
-BEAMS, SAMPLES, TOKENS_PER_BATCH = DecodingOptions.beams, Settings.samples, Settings.tokens_per_batch
+BEAMS, SAMPLES = DecodingOptions.beams, Settings.samples
 
 
 class Example(NamedTuple):
@@ -36,13 +37,9 @@ class Workload:
     device: str
     bf16: bool
     repeats: int
-    objective: str = ""
-
-    @property
-    def turns_per_step(self) -> int:
-        """Every engine takes as many optimiser steps as ours."""
-        steps = -(-sum(map(len, self.trees)) // TOKENS_PER_BATCH)
-        return -(-len(self.examples) // min(steps, len(self.trees)))
+    objective: str
+    tokens_per_batch: int
+    turns_per_step: int  # so that every engine takes as many optimiser steps as ours
 
     @property
     def sample_length(self) -> int:
@@ -55,6 +52,13 @@ class Workload:
             one_pass()
             seconds.append(self.now() - started)
         return seconds
+
+    def timed_at_best(self, passes: dict[str, Callable[[], Callable[[], object]]]) -> list[float]:
+        """Set up and try each named way to make a pass once, and time the fastest."""
+        tried = {way: replace(self, repeats=1).timed(set_up())[0] for way, set_up in passes.items()}
+        print("seconds by way:", tried, file=sys.stderr)
+        best = min(tried, key=tried.__getitem__)
+        return [tried[best], *replace(self, repeats=self.repeats - 1).timed(passes[best]())]
 
     def now(self) -> float:
         if self.device == "cuda":
@@ -85,6 +89,7 @@ def prepare(arguments: argparse.Namespace, folder: Path) -> Workload:
 
     from tod.model.kernels import gains_from_bf16
     from tod.model.trees import grow_trees
+    from tod.training.batching import Batches
     from tod.training.examples import start_checkpoint
 
     transformers.logging.disable_progress_bar()
@@ -97,8 +102,8 @@ def prepare(arguments: argparse.Namespace, folder: Path) -> Workload:
     checkpoint.save(folder)
     model, codec = checkpoint.model, checkpoint.codec
     chosen = _draw(dialogues, arguments.dialogues, arguments.join, arguments.seed)
-    most_tokens = TOKENS_PER_BATCH if objective else 1 << 30
-    trees = [tree for dialogue in chosen for tree in grow_trees(codec, dialogue, most_tokens=most_tokens)]
+    tokens = getattr(arguments, "tokens_per_batch", 1 << 30)
+    trees = [tree for dialogue in chosen for tree in grow_trees(codec, dialogue, most_tokens=tokens)]
     prompt = len(codec.encode(codec.serializer.state_prompt()))
     [stop] = codec.encode([codec.serializer.marker("endofbelief")])
     examples = []
@@ -110,9 +115,8 @@ def prepare(arguments: argparse.Namespace, folder: Path) -> Workload:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     bf16 = bool(objective) and arguments.precision != "float32" and gains_from_bf16(device, model.config)
     weights = model.num_parameters(exclude_embeddings=True), head
-    return Workload(
-        folder, arguments.data, trees, examples, weights, device, bf16, arguments.repeats, objective
-    )
+    training = objective, tokens, -(-len(examples) // Batches(lambda _: trees, tokens, seed=0).steps)
+    return Workload(folder, arguments.data, trees, examples, weights, device, bf16, arguments.repeats, *training)
 
 
 def _draw(dialogues: list[Dialogue], count: int, join: int, seed: int) -> Iterator[Dialogue]:

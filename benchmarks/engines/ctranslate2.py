@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ctranslate2
@@ -17,11 +17,7 @@ def decode(work: Workload) -> list[float]:
     isolated(_convert, work)  # so that torch's memory is not counted as CTranslate2's
     cores = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else psutil.cpu_count()
     ways = [(1, 4), (1, 16)] if work.device == "cuda" else [(cores, 1), (cores, 4), (1, 1)]
-    once = replace(work, repeats=1)
-    tried = {way: once.timed(_runner(work, cores, *way))[0] for way in ways}
-    print("(workers, batch): seconds", tried, file=sys.stderr)
-    best = min(tried, key=tried.__getitem__)
-    return [tried[best], *replace(work, repeats=work.repeats - 1).timed(_runner(work, cores, *best))]
+    return work.timed_at_best({f"(workers, batch) {way}": partial(_runner, work, cores, *way) for way in ways})
 
 
 def _runner(work: Workload, cores: int, workers: int, batch: int) -> Callable[[], object]:

@@ -3,7 +3,7 @@
 from itertools import count
 from unittest.mock import patch
 
-from benchmarks.workload import BEAMS, SAMPLES, TOKENS_PER_BATCH, Workload
+from benchmarks.workload import BEAMS, SAMPLES, Workload
 from tod.corpus import Corpus
 from tod.decoding.grammar import until_marker
 from tod.decoding.options import DecodingOptions
@@ -29,7 +29,7 @@ def train(work: Workload) -> list[float]:
     given = {"num_train_epochs": work.repeats + 1, "eval_strategy": "no", "save_strategy": "no"}
     given |= {"bf16": work.bf16, "learning_rate": 1e-6, "disable_tqdm": True}
     args = training_arguments(settings, work.folder.with_name("ours"), given)
-    batches = Batches(lambda _: work.trees, TOKENS_PER_BATCH, seed=0)
+    batches = Batches(lambda _: work.trees, work.tokens_per_batch, seed=0)
     trainer = DialogueTrainer(checkpoint, settings, args, batches, [], Corpus(work.corpus).database)
     seconds: list[float] = []
     trainer.add_callback(work.epoch_timer(seconds))
