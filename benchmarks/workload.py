@@ -116,7 +116,9 @@ def prepare(arguments: argparse.Namespace, folder: Path) -> Workload:
     bf16 = bool(objective) and arguments.precision != "float32" and gains_from_bf16(device, model.config)
     weights = model.num_parameters(exclude_embeddings=True), head
     training = objective, tokens, -(-len(examples) // Batches(lambda _: trees, tokens, seed=0).steps)
-    return Workload(folder, arguments.data, trees, examples, weights, device, bf16, arguments.repeats, *training)
+    return Workload(
+        folder, arguments.data, trees, examples, weights, device, bf16, arguments.repeats, *training
+    )
 
 
 def _draw(dialogues: list[Dialogue], count: int, join: int, seed: int) -> Iterator[Dialogue]:

@@ -14,8 +14,8 @@ from data_prep.importing.finish import finish
 from tod.cli import Parser, run
 from tod.corpus import Act, Corpus, Dialogue, Domain, Goal, Row, Schema, Slot, State
 from tod.corpus.dialogue import triples
-from tod.corpus.tables import cell_values, column_key, json_rows, name_columns, read_table
-from tod.corpus.text import fold
+from tod.corpus.tables import cell_values, json_rows, name_columns, read_table
+from tod.corpus.text import column_key, fold
 from tod.errors import UserError, first_few
 from tod.files import parse_json, require_vacant
 

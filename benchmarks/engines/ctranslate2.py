@@ -17,7 +17,9 @@ def decode(work: Workload) -> list[float]:
     isolated(_convert, work)  # so that torch's memory is not counted as CTranslate2's
     cores = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else psutil.cpu_count()
     ways = [(1, 4), (1, 16)] if work.device == "cuda" else [(cores, 1), (cores, 4), (1, 1)]
-    return work.timed_at_best({f"(workers, batch) {way}": partial(_runner, work, cores, *way) for way in ways})
+    return work.timed_at_best(
+        {f"(workers, batch) {way}": partial(_runner, work, cores, *way) for way in ways}
+    )
 
 
 def _runner(work: Workload, cores: int, workers: int, batch: int) -> Callable[[], object]:

@@ -23,7 +23,9 @@ def _runner(work: Workload, model: Any, batch: int) -> Callable[[], None]:
     def one_pass() -> None:
         for start in range(0, len(turns), batch):
             group = turns[start : start + batch]
-            ids = pad_sequence([torch.tensor(turn.context) for turn in group], True, -1, "left").to(work.device)
+            ids = pad_sequence([torch.tensor(turn.context) for turn in group], True, -1, "left").to(
+                work.device
+            )
             # A batch runs until its longest turn ends, or its longest context reaches the window.
             longest = max(len(turn.state) + len(turn.reply) for turn in group)
             length = min(longest, model.config.max_position_embeddings - ids.shape[1])

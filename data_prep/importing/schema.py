@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from data_prep.importing.chats import Chat
 from tod.corpus import Database, Domain, Row, Schema, Slot
 from tod.corpus.dialogue import triples
-from tod.corpus.tables import cell_values, column_key
-from tod.corpus.text import fold
+from tod.corpus.tables import cell_values
+from tod.corpus.text import column_key, fold
 
 DONTCARE = (
     "dontcare",

@@ -9,8 +9,8 @@ from data_prep.templates import fillers
 from data_prep.translate.record import carried_notes
 from tod.corpus import SPLITS, Corpus, Dialogue, Schema, State, Turn, write_corpus
 from tod.corpus.dialogue import triples
-from tod.corpus.tables import column_key, numbered_rows
-from tod.corpus.text import PLACEHOLDER, clean
+from tod.corpus.tables import numbered_rows
+from tod.corpus.text import PLACEHOLDER, clean, column_key
 from tod.errors import UserError, first_few, suggestion
 from tod.files import require_vacant
 

@@ -12,7 +12,8 @@ from data_prep.table.log import ChatLog
 from data_prep.table.states import draft_states
 from tod.cli import Parser, run
 from tod.corpus import Domain, Row, Schema, Slot
-from tod.corpus.tables import column_key, name_columns, read_table
+from tod.corpus.tables import name_columns, read_table
+from tod.corpus.text import column_key
 from tod.errors import UserError
 from tod.files import require_vacant
 

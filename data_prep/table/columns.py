@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from tod.corpus.tables import column_key
+from tod.corpus.text import column_key
 from tod.errors import UserError, first_few, suggestion
 
 # Each role's usual headers, likeliest first, as `column_key` spells them.

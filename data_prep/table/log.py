@@ -13,8 +13,8 @@ from data_prep.importing.schema import DONTCARE
 from data_prep.lexicon import YES_NO
 from data_prep.table.columns import ROLES, ROW_IDS, Speakers, find_header, find_roles, named_roles
 from tod.corpus import Act, Dialogue, Row, State
-from tod.corpus.tables import cell_values, column_key, numbered_rows
-from tod.corpus.text import fold
+from tod.corpus.tables import cell_values, numbered_rows
+from tod.corpus.text import column_key, fold
 from tod.errors import UserError, first_few
 
 log = logging.getLogger(__name__)

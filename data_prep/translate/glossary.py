@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from tod.corpus.tables import cell_values, column_key, numbered_rows
-from tod.corpus.text import clean, fold
+from tod.corpus.tables import cell_values, numbered_rows
+from tod.corpus.text import clean, column_key, fold
 from tod.errors import UserError, suggestion
 from tod.files import read_json, require_version
 

@@ -8,8 +8,8 @@ from data_prep.lexicon import Lexicon
 from data_prep.translate.glossary import Glossary, slot_key
 from data_prep.translate.sentences import Sentences, has_words, literal, mask
 from tod.corpus import Database, Schema, Slot
-from tod.corpus.tables import cell_values, column_key
-from tod.corpus.text import HAN, fold
+from tod.corpus.tables import cell_values
+from tod.corpus.text import HAN, column_key, fold
 from tod.errors import first_few
 
 log = logging.getLogger(__name__)

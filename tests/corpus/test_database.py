@@ -1,6 +1,22 @@
-import pytest
+from datetime import date
 
-from tod.corpus import Database, Domain, Schema, Slot
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tod.corpus import Database, Domain, Schema, Slot, write_corpus
+from tod.errors import UserError
+
+DATE_STYLES = (
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%Y/%m/%d",
+    "%Y年%m月%d日",
+    "%d %b %Y",
+    "%B %d, %Y",
+    "%d-%b-%Y",
+)
 
 
 def passing(match, cells, wanted, key=""):
@@ -54,3 +70,53 @@ def test_only_stated_search_slots_filter():
     assert database.matches("cafe", {"area": "dontcare", "day": "monday", "other": "x"}) == {0, 1, 2}
     assert database.query("taxi", {}) == []
     assert database.keys("cafe") == ["a", "a", 2]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["950", "1200.5", "12000"],
+        ["950.0", "1,200.5", "12,000"],
+        ["950", "1200,5", "12000"],
+        ["950", "1.200,5", "12.000"],
+        ["950 €", "1\xa0200,5 €", "12\xa0000 €"],
+        ["9.5E+02", "1.2005E+03", "1.2E+04"],
+    ],
+)
+def test_a_column_shows_how_it_writes_numbers(cells):
+    assert passing("range", cells, "1000-2000") == [cells[1]]
+    assert passing("at_least", cells, "1201") == [cells[2]]
+    assert passing("exact", cells, "950" + " €" * ("€" in cells[0])) == [cells[0]]
+
+
+@given(st.lists(st.dates(date(1990, 1, 1), date(2099, 1, 1)), max_size=4), st.sampled_from(DATE_STYLES))
+def test_every_spelling_of_a_date_selects_the_same_rows(days, style):
+    days = [date(2026, 3, 25), *days]
+    cells, wanted = [day.strftime(style) for day in days], days[-1]
+    for match, fits in (("exact", wanted.__eq__), ("at_least", wanted.__le__)):
+        assert passing(match, cells, wanted.isoformat()) == [
+            day.strftime(style) for day in filter(fits, days)
+        ]
+
+
+@pytest.mark.parametrize(
+    ("language", "cells", "message"),
+    [
+        ("zh", ["01/02/2026", "03/04/2026"], "'03/04/2026' may have its day or its month first"),
+        ("en", ["13/02/2026", "03/14/2026"], "may have its day or its month first"),
+        ("de", ["950", "1.200"], "'1.200' may be a thousand times"),
+        ("en", ["1,5", "2.5"], "both decimal commas and decimal points"),
+    ],
+)
+def test_a_column_with_two_readings_is_refused_where_size_matters(tmp_path, language, cells, message):
+    def corpus(match):
+        schema = Schema({"d": Domain({"s": Slot(match=match)})}, language=language)
+        return write_corpus(tmp_path / match, schema, {}, {"d": [{"s": cell} for cell in cells]})
+
+    assert corpus("exact").database.matches("d", {"s": cells[0]}) == {0}
+    with pytest.raises(UserError, match=f"d.json, column s: .*{message}"):
+        corpus("range").database.matches("d", {})
+
+
+def test_a_users_date_with_two_readings_selects_nothing():
+    assert passing("at_least", ["2026-01-01", "2026-12-31"], "03/04/2026") == []

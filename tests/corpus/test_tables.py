@@ -18,6 +18,11 @@ ROWS = [{"名称": "云海", "电话": "0105", "区域": "东城, 北"}, {"名�
         ("t.csv", '名称,电话,区域\n云海,0105,"东城, 北"\n山居,,西城\n'),
         ("t.CSV", "\ufeff门店表;;\r\n;;\r\n名称; 电话 ;区域\r\n云海;0105;东城, 北\r\n\r\n山居;;西城"),
         ("t.csv", "sep=;\n名称;电话;区域;\n云海;0105;东城, 北;\n名称;电话;区域;\n山居;;西城;\n"),
+        ("t.csv", '```csv\n名称,电话,区域\n云海,0105,"东城, 北"\n山居,,西城\n```\n'),
+        (
+            "t.csv",
+            '名称,电话,区域\n,（座机）,-\n云海,0105,"东城, 北"\n小计,1,\n山居,,西城\nTotal,"1,050",2家\n',
+        ),
         ("t.tsv", "\t名称\t电话\t区域\n0\t云海\t0105\t东城, 北\n1\t山居\t\t西城\n"),
         (
             "t.jsonl",
@@ -68,6 +73,31 @@ def test_a_workbook_gives_what_its_cells_show(tmp_path):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(UserError, match="cell B5: a formula without a result"):
         read_table(tmp_path / "t.xlsx")
+
+
+def test_a_row_that_only_begins_like_a_total_is_data(tmp_path):
+    (tmp_path / "t.csv").write_text("source,target\ntotal,总计\n", "utf-8")
+    assert read_table(tmp_path / "t.csv") == [{"source": "total", "target": "总计"}]
+
+
+def test_the_sheet_is_chosen_by_its_header_and_never_guessed(tmp_path):
+    def read(sheets, columns=()):
+        book = openpyxl.Workbook()
+        for title, rows in sheets.items():
+            sheet = book.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "t.xlsx")
+        return read_table(tmp_path / "t.xlsx", columns=columns)
+
+    shops = [["name", "area", "phone"], *[["a", "b", "c"]] * 3]
+    staff = [["person", "shift", "wage"], *[["d", "e", "f"]] * 9]
+    assert len(read({"notes": [["Exported on Monday"], ["by the till"]], "shops": shops})) == 3
+    assert len(read({"staff": staff, "shops": shops}, ["name", "area"])) == 3
+    with pytest.raises(UserError, match="the sheets staff, shops each hold a table"):
+        read({"staff": staff, "shops": shops})
+    with pytest.raises(UserError, match="the sheets May, June each hold a table"):
+        read({"May": shops, "June": shops[:2]}, ["name", "area"])
 
 
 def test_gbk_needs_its_encoding_named(tmp_path):

@@ -68,7 +68,7 @@ def test_the_published_test_vectors(real_data):
         assert {value: normalize_value(slot, value) for value in spellings[slot]} == spellings[slot]
     assert [[a, b, similarity(a, b)] for a, b, _ in examples["similarity"]] == examples["similarity"]
     for text, expected in examples["response"].items():
-        assert tokenize(RULES.bleu_text(RULES.response(text))) == tokenize(expected)
+        assert tokenize(RULES.bleu_text(RULES.response(text).text)) == tokenize(expected)
 
 
 @pytest.mark.parametrize("day", ["day", "book day", "bookday", "Book_Day"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from uuid import uuid4
 
@@ -9,7 +10,6 @@ from tod.agent.booking import Booking, BookingRequest
 from tod.agent.values import ValueIndex, is_distinctive
 from tod.agent.wording import Wording
 from tod.corpus import Database, State
-from tod.corpus.database import quantity
 from tod.corpus.tables import cell_values
 from tod.corpus.text import clean, fold
 from tod.corpus.tracking import changes
@@ -96,7 +96,8 @@ class Situation:
             rows = sorted(self.database.matches(domain, self.state.get(domain, {})))
             for slot in self.given(domain, "search"):
                 if sign := BOUNDS.get(self.schema.domains[domain].slots[slot].match):
-                    rows.sort(key=lambda row: sign * (quantity(fold(self.cell(domain, row, slot))) or 0))
+                    size = partial(self.database.quantity, domain, slot)
+                    rows.sort(key=lambda row: sign * (size(self.cell(domain, row, slot)) or 0))
             self._matches[domain] = rows
         return self._matches[domain]
 

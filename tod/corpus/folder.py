@@ -9,7 +9,8 @@ from pathlib import Path
 from tod.corpus.database import Database
 from tod.corpus.dialogue import Dialogue, triples
 from tod.corpus.schema import Schema
-from tod.corpus.tables import SUFFIXES, Row, column_key, name_columns, read_table
+from tod.corpus.tables import SUFFIXES, Row, name_columns, read_table
+from tod.corpus.text import column_key
 from tod.errors import UserError, first_few, suggestion
 from tod.files import parse_json, read_json, require_vacant, staged, write_json
 
@@ -80,7 +81,8 @@ class Corpus:
     @cached_property
     def database(self) -> Database:
         domains = {column_key(name): name for name in self.schema.domains}
-        tables: dict[str, list[Row]] = {}
+        database = Database(self.schema, {})
+        tables = database.tables
         for path in self.table_files:
             stem = path.stem.removesuffix(".json")
             domain = stem if stem in self.schema.domains else domains.get(column_key(stem))
@@ -95,7 +97,8 @@ class Corpus:
                 raise UserError(
                     f"{path}: no column is named after a slot of {domain}: {first_few(slots, 12)}"
                 )
-        return Database(self.schema, tables)
+            database.require_comparable(domain, path)
+        return database
 
     def fingerprint(self, *splits: str) -> str:
         """A short hash of the schema, the tables and these splits."""

@@ -3,24 +3,24 @@
 import csv
 import datetime as dt
 import io
-import logging
 import re
 import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
 from tod.errors import UserError
-
-log = logging.getLogger(__name__)
 
 Grid = Iterator[tuple[int, list[str]]]
 """Each row's number and cells."""
 
 MAX_UNPACKED = 2 << 30  # bytes of XML in a workbook
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_FENCED = re.compile(r"```\w*(\n.*)```\s*", re.DOTALL)
 _QUOTED = re.compile(r'(?<![^,;\t|\n ])(?:"[^"]*")+')
 
 
@@ -41,6 +41,8 @@ def decode(path: str | Path, encoding: str) -> str:
 
 def csv_grid(path: str | Path, encoding: str) -> Grid:
     text = decode(path, encoding)
+    if fenced := _FENCED.fullmatch(text):  # as a chat assistant hands a table over
+        text = fenced[1]
     hint = re.match(r"sep=(.)\n", text)  # Excel's own way to name the separator
     separator = hint[1] if hint else max(",;\t|", key=lambda s: _regularity(text[:65536], s))
     lines = io.StringIO(text[hint.end() - 1 :] if hint else text)
@@ -58,28 +60,34 @@ def _regularity(sample: str, separator: str) -> tuple[int, ...]:
     return max(((widths.count(w), -widths.index(w), w) for w in set(widths) if w > 1), default=(0,))
 
 
-def xlsx_grid(path: str | Path) -> Grid:
-    """The fullest visible sheet. A merged cell repeats in all that it covers; a formula gives its result."""
+def xlsx_grids(path: str | Path) -> dict[str, Grid]:
+    """The visible sheets, the fullest first. A merged cell repeats in all that it covers."""
     import openpyxl
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
-                raise UserError(
-                    f"{path}: the workbook unpacks to over {MAX_UNPACKED >> 30} GB; save it as CSV"
-                )
+    @cache
+    def load(results: bool) -> Any:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            return openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=results)
 
-            def load(results: bool) -> Any:
-                with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-                    content = io.BytesIO(Path(path).read_bytes())
-                    return openpyxl.load_workbook(content, read_only=True, data_only=results)
-
-            visible = [sheet for sheet in load(False).worksheets if sheet.sheet_state == "visible"]
-            sheet = max(visible, key=lambda sheet: archive.getinfo(sheet._worksheet_path).file_size)
-            if any(other.max_row != 1 for other in visible if other is not sheet):
-                log.warning("%s: of its sheets, only the fullest is read: %s", path, sheet.title)
+    def grid(sheet: Any) -> Grid:
+        with _reading(path):
             rows = _sheet_rows(path, sheet, lambda: load(True)[sheet.title])
             yield from _unmerged(rows, archive.open(sheet._worksheet_path))
+
+    with _reading(path):
+        content = Path(path).read_bytes()
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+            raise UserError(f"{path}: the workbook unpacks to over {MAX_UNPACKED >> 30} GB; save it as CSV")
+        visible = [sheet for sheet in load(False).worksheets if sheet.sheet_state == "visible"]
+        visible.sort(key=lambda sheet: -archive.getinfo(sheet._worksheet_path).file_size)
+    return {sheet.title: grid(sheet) for sheet in visible}
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
+    try:
+        yield
     except UserError:
         raise
     except OSError as error:

@@ -7,7 +7,10 @@ from functools import lru_cache
 HAN = "\u3400-\u9fff\uf900-\ufaff"
 PLACEHOLDER = re.compile(r"\[[^\[\]\s]+_[^\[\]\s]+\]")
 
-_INVISIBLE = re.compile("[\u200b\u2060\ufeff\u00ad\ud800-\udfff]")
+# A terminal's colour codes, control characters other than spaces, and characters of no width.
+_INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u2060\ufeff\u00ad\ud800-\udfff]"
+)
 _SPACE_BESIDE_HAN = re.compile(f"(?<=[{HAN}]) | (?=[{HAN}])")
 _CLOCK = re.compile(r"(\d{1,2}) ?: ?(\d\d)(?::00)?")
 
@@ -23,6 +26,12 @@ def fold(value: str) -> str:
     folded = _SPACE_BESIDE_HAN.sub("", clean(unicodedata.normalize("NFKC", value)).lower())
     clock = _CLOCK.fullmatch(folded)
     return f"{clock[1]:0>2}:{clock[2]}" if clock else folded
+
+
+@lru_cache(maxsize=1 << 12)
+def column_key(name: str) -> str:
+    """What `Price Range`, `price_range` and `pricerange` have in common."""
+    return re.sub(r"[\s_\-]+", "", fold(name))
 
 
 def placeholder(domain: str, slot: str) -> str:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tod.errors import UserError
-from tod.metrics.result import TITLES, Result
-from tod.metrics.statistics import RESAMPLES, bootstrap, interval, point_scores, swapped_differences
+from tod.metrics.result import Result
+from tod.metrics.statistics import RESAMPLES, TITLES, bootstrap, interval, point_scores, swapped_differences
 
 
 @dataclass

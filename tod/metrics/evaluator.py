@@ -13,12 +13,14 @@ import numpy as np
 from tod.corpus import Corpus, Dialogue
 from tod.errors import UserError, first_few, suggestion
 from tod.metrics.alignment import Pairs, align, by_corpus_id, has_responses, require_states
-from tod.metrics.bleu import BleuTokenizer, Tokens, bleu_counts, diversity
+from tod.metrics.bleu import N_COUNTS, BleuTokenizer, Tokens, bleu_counts, diversity
 from tod.metrics.predictions import Prediction, parse_predictions, read_predictions
 from tod.metrics.protocols import rules_for
-from tod.metrics.result import FORMAT_VERSION, Result, ScoredDialogue
+from tod.metrics.ratios import ScoredDialogue
+from tod.metrics.result import FORMAT_VERSION, Result
+from tod.metrics.rules import Response
 from tod.metrics.state import StateMatch, match_state
-from tod.metrics.statistics import N_TEXT_COUNTS, Counts, point_scores
+from tod.metrics.statistics import RATIOS, count_rows, point_scores
 from tod.metrics.task import Outcome, SystemTurn, infer_domains, judge, why_unjudgeable
 
 _STATE = ("jga", "slot_f1")
@@ -105,18 +107,19 @@ class Evaluator:
                 predicted,
                 [] if "jga" in reasons else self._match_states(dialogue, predicted),
                 None if "inform" in reasons else self._judge(dialogue, predicted, gold_states, given_domains),
+                [] if "bleu" in reasons else self._read_responses(dialogue, predicted),
             )
             for dialogue, predicted in pairs
         ]
-        said = [
-            (row, predicted.response or "", gold.response)
-            for row, (dialogue, predictions) in enumerate(pairs if "bleu" not in reasons else ())
-            for predicted, gold in zip(predictions, dialogue.turns, strict=True)
-            if gold.response
-        ]
-        counts = np.hstack([list(map(_counts, scored)), self._text_counts(said, len(pairs))])
+        said = [pair for one in scored for pair in one.responses]
+        ours, theirs = ([self._tokens(pair[side].text) for pair in said] for side in (0, 1))
+        bleu = np.zeros((len(scored), N_COUNTS))
+        if said:
+            rows = [row for row, one in enumerate(scored) for _ in one.responses]
+            np.add.at(bleu, rows, bleu_counts(ours, theirs))
+        counts = count_rows(scored, bleu)
         undefined = [metric for metric, value in point_scores(counts).items() if math.isnan(value)]
-        reasons = {metric: _NOTHING_TO_COUNT[metric] for metric in undefined} | reasons
+        reasons = {metric: RATIOS.get(metric, RATIOS["inform"]).NOTHING for metric in undefined} | reasons
         result = Result(name, scored, counts, self._settings(pairs, origin, given_domains), reasons)
 
         if "inform" not in reasons:
@@ -126,9 +129,8 @@ class Evaluator:
             if len(best) < len(pairs):
                 result.notes.append(f"Inform and Success cover the {len(best):,} dialogues that have a goal.")
         if said:
-            result.diversity = diversity([self._tokens(response) for _, response, _ in said])
-            result.reference_diversity = diversity([self._tokens(reference) for *_, reference in said])
-            result.unknown_placeholders.update(p for _, text, _ in said for p in self._response(text).unknown)
+            result.diversity, result.reference_diversity = diversity(ours), diversity(theirs)
+            result.unknown_placeholders.update(name for response, _ in said for name in response.unknown)
         tracked = set(self.corpus.schema.tracked)
         slots = (slot for one in scored for match in one.states for slot in match.predicted)
         result.unknown_slots.update(" ".join(slot) for slot in slots if slot not in tracked)
@@ -161,22 +163,16 @@ class Evaluator:
         labels = [self._response(turn.response or "").labels for turn in predicted]
         return judge(self.rules, dialogue, list(map(SystemTurn, states, active, labels)))
 
-    def _text_counts(self, said: Sequence[tuple[int, str, str]], n_dialogues: int) -> np.ndarray:
-        """Each dialogue's placeholder and BLEU counts, from (its row, a response, the reference)."""
-        counts = np.zeros((n_dialogues, N_TEXT_COUNTS))
-        if said:
-            rows, responses, references = zip(*said, strict=True)
-            read = zip(map(self._response, responses), map(self._response, references), strict=True)
-            placeholders = [
-                (len(gold.labels), len({*ours.labels, *ours.unknown}), len(ours.labels & gold.labels))
-                for ours, gold in read
-            ]
-            bleu = bleu_counts(list(map(self._tokens, responses)), list(map(self._tokens, references)))
-            np.add.at(counts, list(rows), np.hstack([placeholders, bleu]))
-        return counts
+    def _read_responses(
+        self, dialogue: Dialogue, predicted: Sequence[Prediction]
+    ) -> list[tuple[Response, Response]]:
+        pairs = zip(predicted, dialogue.turns, strict=True)
+        return [
+            (self._response(p.response or ""), self._response(t.response)) for p, t in pairs if t.response
+        ]
 
     def _tokenize(self, text: str) -> Tokens:
-        return self._bleu(self.rules.bleu_text(self._response(text)))
+        return self._bleu(self.rules.bleu_text(text))
 
     def _settings(self, pairs: Pairs, origin: Mapping[str, str], given_domains: bool) -> dict[str, str]:
         schema = self.corpus.schema
@@ -196,29 +192,8 @@ class Evaluator:
         }
 
 
-_NOTHING_TO_COUNT = {
-    **dict.fromkeys(_STATE, "no state has a slot"),
-    **dict.fromkeys(_TASK, "the scored dialogues have no goals"),
-    "placeholder_precision": "no response has a placeholder",
-    "placeholder_recall": "no reference has a placeholder",
-}
-
-
 def oracle_names(states: bool, acts: bool) -> str:
     return "+".join(["states"] * states + ["acts"] * acts) or "none"
-
-
-def _counts(scored: ScoredDialogue) -> Counts:
-    return Counts(
-        turns=len(scored.states),
-        correct_turns=sum(match.correct for match in scored.states),
-        gold_slots=sum(len(match.gold) for match in scored.states),
-        predicted_slots=sum(len(match.predicted) for match in scored.states),
-        agreeing_slots=sum(match.agreeing for match in scored.states),
-        goals=scored.outcome is not None,
-        informed=bool(scored.outcome and scored.outcome.inform),
-        succeeded=bool(scored.outcome and scored.outcome.success),
-    )
 
 
 def _gold_turns(dialogue: Dialogue) -> list[Prediction]:

@@ -82,8 +82,8 @@ class MultiWozRules(Rules):
         unknown += BRACKETED.findall(text)  # `[hotel-name]`, which the protocol leaves as text
         return Response(text.replace("-s", "").replace("-ly", ""), frozenset(labels), unknown)
 
-    def bleu_text(self, response: Response) -> str:
-        return moses.respace(response.text)
+    def bleu_text(self, text: str) -> str:
+        return moses.respace(text)
 
     def label(self, domain: str, slot: str) -> str:
         return LABELS.get(_standard_name(slot), slot)

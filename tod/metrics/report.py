@@ -9,7 +9,8 @@ from typing import Any
 from tod.files import write_text
 from tod.metrics import summary
 from tod.metrics.comparison import System, compare
-from tod.metrics.result import Result, ScoredDialogue
+from tod.metrics.ratios import ScoredDialogue
+from tod.metrics.result import Result
 
 _LAST_TURN = 15  # later turns are few, and share one bar
 _WORST_SLOTS = 12

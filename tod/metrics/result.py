@@ -7,31 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tod.corpus import Dialogue
-from tod.metrics.predictions import Prediction
-from tod.metrics.state import StateMatch
-from tod.metrics.statistics import bootstrap, interval, point_scores
-from tod.metrics.task import Outcome
+from tod.metrics.ratios import ScoredDialogue
+from tod.metrics.statistics import TITLES, bootstrap, interval, point_scores
 
 FORMAT_VERSION = 1
-TITLES = {
-    "jga": "JGA",
-    "slot_f1": "Slot F1",
-    "inform": "Inform",
-    "success": "Success",
-    "bleu": "BLEU",
-    "combined": "Combined",
-    "placeholder_precision": "Placeholder precision",
-    "placeholder_recall": "Placeholder recall",
-}
-
-
-@dataclass
-class ScoredDialogue:
-    dialogue: Dialogue
-    predictions: list[Prediction]
-    states: list[StateMatch]  # empty under oracle states
-    outcome: Outcome | None  # None if it could not be judged
 
 
 @dataclass(repr=False, eq=False)

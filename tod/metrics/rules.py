@@ -36,8 +36,9 @@ class Rules:
         labels = frozenset(name for name in found if name in self.schema.placeholders)
         return Response(text, labels, [name for name in found if name not in labels])
 
-    def bleu_text(self, response: Response) -> str:
-        return response.text
+    def bleu_text(self, text: str) -> str:
+        """A response's `text`, ready for BLEU's tokenizer."""
+        return text
 
     def label(self, domain: str, slot: str) -> str:
         """What a response holds when it gives this slot."""

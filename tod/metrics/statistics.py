@@ -3,45 +3,38 @@
 Every score is a function of summed counts, so a resample of the dialogues costs one matrix product.
 """
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import pkgutil
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
 
 import numpy as np
 
+from tod.metrics import ratios
 from tod.metrics.bleu import N_COUNTS, bleu_scores
 
-N_TEXT_COUNTS = 3 + N_COUNTS
+RATIOS = {
+    module.name: import_module(f"{ratios.__name__}.{module.name}")
+    for module in pkgutil.iter_modules(ratios.__path__)
+}
+TITLES = (
+    dict.fromkeys(("jga", "slot_f1", "inform", "success"), "")  # these lead the tables
+    | {"bleu": "BLEU", "combined": "Combined"}
+    | {name: ratio.TITLE for name, ratio in RATIOS.items()}
+)
 RESAMPLES = 2000
 _BLOCK = 100  # resamples held in memory at once
 
 
-class Counts(NamedTuple):
-    """A dialogue's first columns. Gold, predicted and agreeing placeholders follow, then BLEU's."""
-
-    turns: int = 0
-    correct_turns: int = 0
-    gold_slots: int = 0
-    predicted_slots: int = 0
-    agreeing_slots: int = 0
-    goals: int = 0
-    informed: int = 0
-    succeeded: int = 0
+def count_rows(dialogues: Sequence[ratios.ScoredDialogue], bleu_counts: np.ndarray) -> np.ndarray:
+    """A row for each dialogue: every ratio's part and whole, then BLEU's counts."""
+    return np.hstack([*(list(map(ratio.count, dialogues)) for ratio in RATIOS.values()), bleu_counts])
 
 
 def scores(totals: np.ndarray) -> dict[str, np.ndarray]:
     """[samples, columns] -> a percentage for each sample; NaN where there is nothing to divide by."""
-    count = Counts(*totals[:, :-N_TEXT_COUNTS].T)
-    gold_placeholders, predicted_placeholders, agreeing_placeholders = totals[:, -N_TEXT_COUNTS:-N_COUNTS].T
+    parts, wholes = totals[:, :-N_COUNTS:2].T, totals[:, 1:-N_COUNTS:2].T
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = {
-            "jga": count.correct_turns / count.turns,
-            "slot_f1": 2 * count.agreeing_slots / (count.gold_slots + count.predicted_slots),
-            "inform": count.informed / count.goals,
-            "success": count.succeeded / count.goals,
-            "placeholder_precision": agreeing_placeholders / predicted_placeholders,
-            "placeholder_recall": agreeing_placeholders / gold_placeholders,
-        }
-    result = {name: 100 * np.asarray(ratio) for name, ratio in ratios.items()}
+        result = dict(zip(RATIOS, 100 * (parts / wholes), strict=True))
     result["bleu"] = bleu_scores(totals[:, -N_COUNTS:])
     result["combined"] = (result["inform"] + result["success"]) / 2 + result["bleu"]
     return result

@@ -5,7 +5,8 @@ from statistics import fmean
 
 from tod.cli import table
 from tod.metrics.comparison import Comparison, System
-from tod.metrics.result import TITLES, Result
+from tod.metrics.result import Result
+from tod.metrics.statistics import TITLES
 
 Rows = list[list[str]]
 _DIVERSITY = {

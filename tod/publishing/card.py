@@ -16,7 +16,8 @@ from huggingface_hub.repocard import metadata_load
 
 from tod.errors import UserError
 from tod.files import read_json, require_version
-from tod.metrics.result import FORMAT_VERSION, TITLES
+from tod.metrics.result import FORMAT_VERSION
+from tod.metrics.statistics import TITLES
 from tod.training.arguments import Settings
 
 logger = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ import io
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from tod.corpus.tables import Row, cell_values, column_key, numbered_rows
-from tod.corpus.text import clean, fold
+from tod.corpus.tables import Row, cell_values, numbered_rows
+from tod.corpus.text import clean, column_key, fold
 from tod.errors import UserError, first_few, suggestion
 from tod.files import write_text
 from tod.policy.leads.conversation import Chat
