@@ -3,23 +3,34 @@
 import argparse
 import gc
 import logging
+import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Any, NoReturn
 
 from tod.errors import UserError
 
 
 class Parser(argparse.ArgumentParser):
-    """Reports a bad flag as a `UserError` rather than a page of usage."""
+    """Reports a bad flag as a `UserError` rather than a page of usage. In a flag, `-` and `_` are alike."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         kwargs["allow_abbrev"] = False
         super().__init__(*args, **kwargs)
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        spellings = {flag.replace("_", "-"): flag for flag in self._option_string_actions}
+        parts = (word.partition("=") for word in (sys.argv[1:] if args is None else args))
+        words = [spellings.get(name.replace("_", "-"), name) + sign + value for name, sign, value in parts]
+        return super().parse_known_args(words, namespace)
+
     def error(self, message: str) -> NoReturn:
+        if mistyped := re.match(r"unrecognized arguments: (--[\w-]+)", message):
+            close = get_close_matches(mistyped[1], self._option_string_actions, n=1)
+            message += f"; did you mean {close[0]}?" if close else ""
         raise UserError(f"{message} (see --help)")
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tod.cli import Parser, heavy_imports, run
 from tod.decoding.options import DecodingOptions, add_arguments
 from tod.errors import UserError
-from tod.files import write_json
+from tod.files import keeping_earlier, write_json
 
 if TYPE_CHECKING:
     from tod.metrics import Evaluator, Result
@@ -138,10 +138,12 @@ def _score_checkpoint(
     path = arguments.save_predictions or default
     result = evaluator.score(predictions, name=name, origin=origin)
     try:
-        write_predictions(path, predictions, corpus.schema, origin)
+        with keeping_earlier(default):
+            write_predictions(path, predictions, corpus.schema, origin)
         log.info("wrote %s", path)
         if is_local and not easier:
-            write_json(Path(name, f"scores-{split}.json"), result.to_json())
+            with keeping_earlier(scores := Path(name, f"scores-{split}.json")):
+                write_json(scores, result.to_json())
     except OSError as error:  # a read-only checkpoint still gets its scores
         log.warning("not saved: %s. Use --save-predictions and --json to write elsewhere", error)
     return result

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,6 +62,15 @@ def staged(path: str | Path) -> Iterator[Path]:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def keeping_earlier(path: Path) -> Iterator[None]:
+    """If what `path` held is written over with something else, it stays beside it under a name of its own."""
+    earlier = path.read_bytes() if path.is_file() else b""
+    yield
+    if earlier and earlier != path.read_bytes():
+        path.with_stem(f"{path.stem}-earlier-{zlib.crc32(earlier):08x}").write_bytes(earlier)
 
 
 def require_vacant(folder: str | Path) -> None:

@@ -9,6 +9,7 @@ from data_prep.importing.chats import tidy
 from data_prep.importing.finish import finish
 from data_prep.table.columns import ROLES, ROW_IDS
 from data_prep.table.log import ChatLog
+from data_prep.table.personal import replace_personal_data
 from data_prep.table.states import draft_states
 from tod.cli import Parser, run
 from tod.corpus import Domain, Row, Schema, Slot
@@ -37,6 +38,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--encoding", default="utf-8-sig", help="of the CSV files, such as gbk (default: UTF-8)")
     add("--db-encoding", default="", help="of the tables, if it differs from the log's")
     add("--language", default="", help="such as de (default: zh for Chinese text, otherwise en)")
+    add(
+        "--keep-personal-data",
+        action="store_true",
+        help="do not replace customers' phones, names and the like",
+    )
     args = parser.parse_args(argv)
     require_vacant(args.out)
 
@@ -45,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         args.source, args.encoding, args.columns, tables, args.domain or tidy(args.source.stem)
     )
     chats = chat_log.read(args.slots, args.user, args.system)
+    if not args.keep_personal_data and (replaced := replace_personal_data(chats, tables)):
+        log.info("%d personal details were replaced by generated ones.", replaced)
     schema = Schema(
         name=args.out.name, language=args.language, description=f"Imported from {args.source.name}."
     )

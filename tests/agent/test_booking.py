@@ -140,3 +140,16 @@ def test_an_async_callback_is_refused(script_with):
 )
 def test_was_said(value, text, expected):
     assert was_said(value, [text]) is expected
+
+
+def test_real_bookings_in_another_language_need_its_words(script_with, database):
+    database.schema.language = "de"
+    with pytest.raises(UserError, match=r"'de' need its words for cue:booking, cue:decline"):
+        script_with(book=lambda _: "A1")
+    words = {"booking": "buchen", "decline": "noch nicht", "just_yes": "ja", "booked": "gebucht"}
+    words |= {"not_booked": "ausgebucht", "none": "kein", "not": "nicht"}
+    database.schema.phrases = {f"cue:{cue}": word for cue, word in words.items()}
+    say = script_with(book=lambda _: "A1")
+    details = {"hotel_name": "Alder Lodge", "hotel_day": "Montag", "hotel_people": "2"}
+    reply = say("Alder Lodge, Montag, 2, aber noch nicht buchen", "Ich habe es gebucht.", **details)
+    assert (reply.booking, reply.rejected) == (None, [("Ich habe es gebucht.", "not booked")])

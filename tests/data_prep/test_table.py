@@ -138,3 +138,26 @@ def test_the_example_imports_cleanly_whatever_its_order(load, tmp_path):
     assert not any(Inspection(corpus).errors.values())
     responses = "".join(turn.response for dialogue in corpus.stream("train") for turn in dialogue.turns)
     assert "运动中心" not in responses and not any(map(str.isdigit, responses))
+
+
+PERSONAL = """会话ID,角色,内容,区域,联系人,手机
+1,客户,找东城的，我叫欧阳明，电话13812345678,东城,欧阳明,13812345678
+1,客服,王先生您好，云海馆的电话是010-66123456。欧阳明 138-1234-5678对吗？,,,
+1,客户,对。2026-01-31 19:00到，预算10000-20000，邮箱ming.o@mail.test,,,
+1,客服,证件110101199003071234已登记，会发到ming.o@mail.test,,,
+"""
+
+
+def test_customers_details_are_replaced_alike_in_text_and_labels(load):
+    flags, table = ["--slots", "区域", "联系人", "手机"], TABLE.replace("55501", "66123456")
+    corpus = load(PERSONAL, *flags, table=table)
+    written = "".join(path.read_text("utf-8") for path in corpus.folder.glob("*.json*"))
+    for detail in ("欧阳明", "12345678", "1234-5678", "王先生", "ming.o", "19900307"):
+        assert detail not in written
+    first, second = corpus.split("train")[0].turns
+    name, phone = (first.state["场馆"][slot] for slot in ("联系人", "手机"))
+    assert first.user == f"找东城的，我叫{name}，电话{phone}" and len(phone) == 11
+    assert first.system.replace("-", "") == f"先生您好，云海馆的电话是01066123456。{name} {phone}对吗？"
+    assert second.user.startswith("对。2026-01-31 19:00到，预算10000-20000，邮箱user")
+    kept = load(PERSONAL, *flags, "--keep-personal-data", table=table)
+    assert kept.split("train")[0].turns[0].state["场馆"]["手机"] == "13812345678"

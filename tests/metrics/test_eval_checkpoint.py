@@ -74,6 +74,15 @@ def test_an_easier_evaluation_is_marked_and_leaves_the_full_one_alone():
     assert "|oracles:states|" in easier["signature"] == outputs()[0]["signature"]
 
 
+def test_another_evaluation_keeps_the_earlier_results():
+    scores, predictions = evaluate()
+    evaluate()
+    assert not list(Path("run").glob("*earlier*"))
+    evaluate("--decoding", "greedy")
+    kept = [path.read_bytes() for path in sorted(Path("run").glob("*-test-earlier-*.json"))]
+    assert (kept[0], json.loads(kept[1]), len(kept)) == (predictions, scores, 2)
+
+
 def test_gold_states_and_acts_are_not_read(workplace):
     _, predictions = evaluate()
     blanked = [

@@ -1,16 +1,20 @@
 import io
 import json
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tests.training.runs import assert_same_weights, finish, read
 from tod import chat, train
 from tod import eval as evaluate
+from tod.decoding.grammar import until_marker
+from tod.decoding.search import Decoder
 from tod.errors import UserError
 from tod.hub import main
 
@@ -63,6 +67,30 @@ def test_only_the_fixed_files_go_up_privately_and_as_exported(hub, run, small, t
     main(["export", "run", "out"])
     assert {path.name for path in Path("out").iterdir()} == SHARED
     assert all(Path("out", name).read_bytes() == files[name] for name in SHARED - {"README.md"})
+
+
+def test_a_push_renews_its_own_card_and_keeps_an_edited_one(hub, run):
+    main(["push", "run", "bot"])
+    files = hub.files["me/bot"]
+    main(["push", "run", "bot", "--license", "mit"])
+    assert set(files) == SHARED and b"license: mit" in files["README.md"]
+    edited = files["README.md"] = files["README.md"].replace(b"## Use", b"## How we use it")
+    main(["push", "run", "bot", "--license", "gpl-3.0"])
+    assert files["README.md"] == edited and b"license: gpl-3.0" in files["TODTUNE.md"]
+
+
+def test_the_card_s_code_gives_a_bidirectional_model_s_own_state(untrained, demo):
+    checkpoint, _ = untrained("bert", bidirectional=True)
+    checkpoint.save("run")
+    [code] = re.findall("```python(.*?)```", card_of("run").text, re.DOTALL)
+    exec(code, namespace := {})
+    codec, history = checkpoint.codec, [demo.split("test")[0].turns[0].user]
+    context, prompt = codec.context(history, {})[0], codec.encode(codec.serializer.state_prompt())
+    decoder = Decoder(checkpoint.model, [context], codec.limits.window, bidirectional=True)
+    [[ours]] = decoder.search([prompt], until_marker(codec, "endofbelief", checkpoint.model), [12])
+    stock = AutoModelForCausalLM.from_pretrained("out"), AutoTokenizer.from_pretrained("out")
+    written = namespace["write"](*stock, codec.decode(context), max_new_tokens=len(ours))
+    assert written == stock[1].decode(context + prompt + ours)
 
 
 def test_eval_and_chat_take_the_hub_id(run, small, monkeypatch, capsys):

@@ -9,7 +9,7 @@ import pytest
 from filelock import FileLock
 
 from tests.training.runs import assert_same_weights, during, finish, forked, logged, read, weights
-from tod.training import run_folder
+from tod.training import callbacks, run_folder
 
 VARIANTS = {
     "ce": ["--objective", "ce", "--gradient_accumulation_steps", 2],
@@ -47,6 +47,15 @@ def assert_same_run(run, other):
     for key in ("train_loss", "best_step", "best_val_jga", "epoch"):
         assert read(run / "train_results.json")[key] == read(other / "train_results.json")[key]
     assert listing(run) == listing(other)
+
+
+def test_a_slow_run_is_saved_by_the_clock(command, tmp_path):
+    def before():
+        callbacks.UNSAVED_SECONDS = 0
+        during("training_step", 1, send(signal.SIGKILL))()
+
+    assert forked(command(tmp_path / "run"), before).status == -signal.SIGKILL
+    assert [path.name for path in run_folder.whole_checkpoints(tmp_path / "run")] == ["checkpoint-1"]
 
 
 def listing(run):

@@ -55,6 +55,11 @@ class Responder:
             raise UserError("the booking callback must be an ordinary function of one request, not async")
         self.database, self.schema, self.policies = database, database.schema, dict(policies or {})
         self.wording, self.index = Wording(self.schema), ValueIndex(database)
+        if book and self.wording.missing_cues:
+            raise UserError(
+                f"schema.json, phrases: real bookings in the language {self.schema.language!r} need its words for"
+                f" {', '.join(self.wording.missing_cues)} (docs/agent.md)"
+            )
         self.is_demonstration = book is None
         self.book = book or demonstration(self.schema, self.wording.say("demo_receipt"))
         self._markup = re.compile(

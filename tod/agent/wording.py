@@ -9,6 +9,9 @@ from tod.corpus import Schema
 from tod.corpus.text import fold
 from tod.errors import UserError, suggestion
 
+# Without these the agent cannot tell a wish to wait, a claimed booking or a denial.
+_VITAL_CUES = ("booking", "decline", "just_yes", "booked", "not_booked", "none", "not")
+
 
 class Wording:
     def __init__(self, schema: Schema) -> None:
@@ -21,6 +24,10 @@ class Wording:
                 raise UserError(f"schema.json, phrases: {key!r} is unknown; {suggestion(key, known)}")
             if key in built_in and not _fields(text) <= _fields(built_in[key]):
                 raise UserError(f"schema.json, phrases, {key}: use only the fields of {built_in[key]!r}")
+        is_known = schema.language.startswith(tuple(SENTENCES))
+        self.missing_cues = [
+            f"cue:{c}" for c in _VITAL_CUES if not (is_known or f"cue:{c}" in schema.phrases)
+        ]
         self._phrases = built_in | schema.phrases
         self._cues = {cue: _pattern(self._listed(f"cue:{cue}"), pattern) for cue, pattern in CUES.items()}
         self._words = {n: _pattern([n, self.name(n), *self._listed(f"words:{n}")]) for n in names}

@@ -5,6 +5,7 @@ import logging
 import re
 import shlex
 import textwrap
+import zlib
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -23,10 +24,21 @@ from tod.training.arguments import Settings
 logger = logging.getLogger(__name__)
 
 _METRICS = ("jga", "bleu", "inform", "success", "combined")
-_NEEDS_MASK = (
-    "This model reads its context both ways. Outside todtune, let every token before `<|endofcontext|>` attend to"
-    " all the others; plain `generate` does not, and gives worse answers."
-)
+_NEEDS_MASK = """This model reads its context both ways, which plain `generate` does not. Without todtune:
+
+```python
+import torch
+
+
+def write(model, tokenizer, context, **options):
+    \"\"\"`context` runs from `[CLS]` up to, and not including, `<|endofcontext|>`.\"\"\"
+    read = tokenizer(context, return_tensors="pt").input_ids
+    unmasked = torch.zeros(1, 1, read.shape[1], read.shape[1])
+    cache = model(read, attention_mask=unmasked, use_cache=True).past_key_values
+    prompt = tokenizer(context + "<|endofcontext|><|belief|>", return_tensors="pt")
+    return tokenizer.decode(model.generate(**prompt, cache=cache, **options)[0])
+```"""
+_SEAL = "<!-- todtune {:08x}: a push replaces this card only while it is unedited -->\n"
 _UNNAMED = "MODEL"  # stands for a base model that was a local folder
 
 
@@ -95,7 +107,15 @@ def model_card(name: str, record: dict[str, Any], base: Base, run: Path) -> str:
         "## Scores",
         *([_score_table(*item) for item in scores.items()] or ["This model has not been scored."]),
     ]
-    return "\n\n".join(sections) + "\n"
+    return _sealed("\n\n".join(sections) + "\n\n")
+
+
+def is_unedited(card: str) -> bool:
+    return card == _sealed(card.rpartition("<!--")[0])
+
+
+def _sealed(text: str) -> str:
+    return text + _SEAL.format(zlib.crc32(text.encode()))
 
 
 def _base_sentence(base: Base) -> str:

@@ -1,19 +1,22 @@
 """Uploading to the Hugging Face Hub, in one commit that lands whole or not at all."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, HfApi, get_token
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
 from tod.errors import UserError
 from tod.model.format_file import local_format_file
+from tod.publishing.card import is_unedited
 from tod.publishing.export import shared_files
 
 logger = logging.getLogger(__name__)
 
+_SECOND_CARD = "TODTUNE.md"
 _LOG_IN = "run `hf auth login`, or set HF_TOKEN, with a token that may write"
 
 
@@ -47,9 +50,21 @@ def push(
         shared_files(Path(run), repository, base_model, license) as files,
         _reporting(f"the upload to {repository} failed", advice),
     ):
+        if _has_own_card(api, repository):
+            logger.info("%s keeps its own README.md; the new card is %s", repository, _SECOND_CARD)
+            files[_SECOND_CARD] = files.pop("README.md")
         operations = [CommitOperationAdd(name, content) for name, content in files.items()]
         api.create_commit(repository, operations, commit_message="Upload the model with todtune")
     return f"{api.endpoint}/{repository}"
+
+
+def _has_own_card(api: HfApi, repository: str) -> bool:
+    try:
+        card = Path(api.hf_hub_download(repository, "README.md")).read_text("utf-8", "replace")
+    except RemoteEntryNotFoundError:
+        return False
+    body = re.sub(r"\A---\n.*?\n---", "", card, flags=re.DOTALL)  # the Hub's own form writes only a header
+    return bool(body.strip()) and not is_unedited(card)
 
 
 @contextmanager

@@ -20,6 +20,8 @@ from tod.training.curves import draw_curves
 
 logger = logging.getLogger(__name__)
 
+UNSAVED_SECONDS = 600  # on a slow machine, --save_steps alone would put hours at stake
+
 
 class Schedule(TrainerCallback):
     """Saves whatever is to be validated, saves before it stops for a signal, and keeps the run's totals."""
@@ -60,7 +62,7 @@ class Schedule(TrainerCallback):
     def on_train_begin(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
         self.totals = state.stateful_callbacks.setdefault("Schedule", self.totals)  # saved with the state
         state.compute_steps(args, state.max_steps)  # a resumed run may log and save at other intervals
-        self._clock = time.perf_counter()
+        self._clock = self._saved_at = time.perf_counter()
 
     def on_step_begin(self, *_: Any, **__: Any) -> None:
         self._lap()
@@ -69,11 +71,13 @@ class Schedule(TrainerCallback):
         self.totals["step_seconds"] += self._lap()
         if state.global_step >= state.max_steps:
             control.should_evaluate = args.eval_strategy != "no"
-        if self._agreed_signal(args) or control.should_evaluate or control.should_save:
+        is_overdue = self._clock - self._saved_at > UNSAVED_SECONDS and args.save_steps != state.max_steps
+        if _agreed(args, self._signal or is_overdue) or control.should_evaluate or control.should_save:
             control.should_log = control.should_save = True
 
     def on_save(self, args: Any, *_: Any, **__: Any) -> None:
-        if number := self._agreed_signal(args):
+        self._saved_at = time.perf_counter()
+        if number := _agreed(args, self._signal):
             _stop(number)
 
     def on_evaluate(self, *_: Any, **__: Any) -> None:
@@ -84,13 +88,14 @@ class Schedule(TrainerCallback):
         self.totals["seconds"] += self._clock - earlier
         return self._clock - earlier
 
-    def _agreed_signal(self, args: Any) -> int:
-        """A signal to any process stops all of them at the same step."""
-        if args.world_size == 1:
-            return self._signal
-        received = torch.tensor(self._signal, device=args.device)
-        torch.distributed.all_reduce(received, torch.distributed.ReduceOp.MAX)
-        return int(received)
+
+def _agreed(args: Any, number: int) -> int:
+    """The greatest of the processes' numbers, so that all of them save or stop at the same step."""
+    if args.world_size == 1:
+        return number
+    received = torch.tensor(int(number), device=args.device)
+    torch.distributed.all_reduce(received, torch.distributed.ReduceOp.MAX)
+    return int(received)
 
 
 def _stop(signal_number: int) -> NoReturn:
