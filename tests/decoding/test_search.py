@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 import torch
 
-from tod.decoding import cache, grammar, search
+from tod.decoding import grammar, search
 from tod.decoding.cache import Memory
 from tod.decoding.search import Decoder, Sampling
 from tod.model.checkpoint import Checkpoint
@@ -56,7 +56,6 @@ def test_hypotheses_of_a_trained_model_equal_generates(trained, device, width):
 @pytest.mark.parametrize("as_on_a_gpu", [False, True])
 def test_shared_histories_equal_generate(untrained, demo, model, as_on_a_gpu, monkeypatch):
     if as_on_a_gpu:
-        monkeypatch.setattr(cache, "_fused", cache._composed)
         monkeypatch.setitem(search.STEPS_PER_SYNC, "cpu", 8)
     checkpoint, _ = untrained(model)
     contexts = contexts_of(checkpoint, demo.split("test")[:2])

@@ -155,18 +155,13 @@ class Decoder:
         cache, device = self.cache, self.cache.device
         cache.select(range(len(prompts)))
         prompts = [
-            (self._unread[turn] + prompts[turn])[: max(self.window - self._positions[turn] - 1, 1)]
-            for turn in cache.turns
+            (unread + prompt)[: max(self.window - position - 1, 1)]
+            for unread, prompt, position in zip(self._unread, prompts, self._positions, strict=True)
         ]
-        for turn, prompt in zip(cache.turns, prompts, strict=True):
-            self._positions[turn] += len(prompt)
-        room = [max(min(limits[turn], self.window - self._positions[turn]), 1) for turn in cache.turns]
+        self._positions = [at + len(prompt) for at, prompt in zip(self._positions, prompts, strict=True)]
+        room = [max(min(most, self.window - at), 1) for most, at in zip(limits, self._positions, strict=True)]
         limit = torch.tensor(room, device=device)
-        live: Hypotheses = Beams(width, limit, grammar)
-        if sampling:
-            live = Samples(
-                width, limit, grammar, sampling._replace(seeds=[sampling.seeds[t] for t in cache.turns])
-            )
+        live = Samples(width, limit, grammar, sampling) if sampling else Beams(width, limit, grammar)
         logits = self._read(prompts, live)
 
         results: list[list[Ids]] = [[] for _ in prompts]
@@ -175,7 +170,7 @@ class Decoder:
             tokens = live.advance(logits, step)
             if (step + 1) % steps_per_sync == 0 or step + 1 == max(room):
                 tokens = self._retire(live, tokens, results)
-                if not cache.live:
+                if not cache.turns:
                     break
             logits = self._step(live, tokens, step)
         return results
@@ -184,9 +179,9 @@ class Decoder:
         device, longest = self.cache.device, max(map(len, prompts))
         ids = torch.tensor([prompt + [0] * (longest - len(prompt)) for prompt in prompts], device=device)
         lengths = torch.tensor([len(prompt) for prompt in prompts], device=device)[:, None]
-        live.position = torch.tensor([self._positions[turn] for turn in self.cache.turns], device=device)
+        live.position = torch.tensor(self._positions, device=device)
         offsets = torch.arange(longest, device=device)
-        paths = pad(self._paths[self.cache.turns], (0, longest))
+        paths = pad(self._paths, (0, longest))
         slots = _free_slots(paths, longest)
         own = paths.new_zeros(len(prompts), longest, paths.shape[1]).scatter_(2, slots[..., None], True)
         visible = paths[:, None] | (own.cumsum(1) > 0)
@@ -222,7 +217,8 @@ class Decoder:
             slots = max(self._paths.shape[1], live.best_visible.shape[1])
             self._paths = pad(self._paths, (0, slots - self._paths.shape[1]))
             self._paths[turns] = pad(live.best_visible[rows], (0, slots - live.best_visible.shape[1]))
-            order = self.cache.select([row for row, over in enumerate(done) if not over])
+            order = [row for row, over in enumerate(done) if not over]
+            self.cache.select([self.cache.turns[row] for row in order])
             if not order:
                 return tokens
             kept = torch.tensor(order, device=tokens.device)
