@@ -12,7 +12,7 @@ from statistics import median
 from typing import Any
 
 from tod.agent import Agent, Conversation
-from tod.cli import Parser, heavy_imports, run, table
+from tod.cli import Parser, run, table, uncollected
 from tod.corpus import Corpus
 from tod.files import write_json
 
@@ -59,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error("--exchanges and --repeats must be at least 1")
     corpus = Corpus(arguments.data)
     dialogues = corpus.split("train")[:100]
-    with heavy_imports():
+    with uncollected():
         from tod.model.kernels import tune_process
         from tod.training.arguments import Settings
         from tod.training.examples import start_checkpoint

@@ -43,6 +43,8 @@ class Template(NamedTuple):
 
 def delexicalize(text: str, values: Sequence[Value]) -> Template:
     """Every value first gets one place, so equal values of two slots are shared out; repeats come after."""
+    if not values:
+        return Template(text, [])
     draft = _Draft(text)
     found = [False] * len(values)
     spellings = sorted(

@@ -2,33 +2,54 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
+from typing import TYPE_CHECKING
 
-from tod.cli import Parser, run
+from tod.cli import Parser, run, uncollected
 from tod.corpus import SPLITS, Corpus
+from tod.corpus.tracking import gold_lookups
 from tod.errors import UserError
 from tod.files import write_text
 from tod.options import add_options
 from tod.training.arguments import FormatSettings, Settings
+from tod.training.text_format import serializer_for, texts_to_spell
+
+if TYPE_CHECKING:
+    from tod.model.codec import Codec
 
 
 def serialize(corpus: Corpus, split: str, settings: Settings, checkpoint: str | None = None) -> Iterator[str]:
     """Decoded from the very token ids that training uses, so a cut history shows as cut."""
-    from tod.corpus.tracking import gold_lookups
-    from tod.model.checkpoint import Checkpoint
-    from tod.model.trees import grow_trees
-    from tod.training.examples import start_checkpoint
-
-    model = (
-        Checkpoint.load(checkpoint)
-        if checkpoint
-        else start_checkpoint(settings, corpus, corpus.split("train"))
-    )
-    model.require_fit(corpus)
+    with uncollected():
+        from tod.model.trees import grow_trees
+    codec = _saved_codec(checkpoint, corpus) if checkpoint else _scratch_codec(settings, corpus)
     for dialogue in corpus.stream(split):
-        lookups = list(gold_lookups(corpus.database, dialogue)) if model.codec.layout.db_marker else []
-        for tree in grow_trees(model.codec, dialogue, lookups):
+        lookups = list(gold_lookups(corpus.database, dialogue)) if codec.layout.db_marker else []
+        for tree in grow_trees(codec, dialogue, lookups):
+            history, read = "", 0
             for branch in tree.branches:
-                yield model.codec.decode(tree.trunk[: branch.prefix] + branch.ids)
+                history, read = history + codec.decode(tree.trunk[read : branch.prefix]), branch.prefix
+                yield history + codec.decode(branch.ids)
+
+
+def _saved_codec(name: str, corpus: Corpus) -> "Codec":
+    with uncollected():
+        from tod.model.checkpoint import Checkpoint
+    checkpoint = Checkpoint.load(name, "cpu")
+    checkpoint.require_fit(corpus)
+    return checkpoint.codec
+
+
+def _scratch_codec(settings: Settings, corpus: Corpus) -> "Codec":
+    from tod.model.codec import USUAL_WINDOW, Codec, Limits
+    from tod.model.tokenizer import scratch_tokenizer
+    from tod.model.trees import fit_limits
+
+    dialogues = corpus.split("train")
+    serializer = serializer_for(settings, corpus, dialogues)
+    tokenizer = scratch_tokenizer(serializer, texts_to_spell(serializer, corpus, dialogues))
+    codec = Codec(serializer, tokenizer, Limits(USUAL_WINDOW))
+    codec.limits = fit_limits(codec, dialogues)
+    return codec
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -43,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if not (arguments.corpus or arguments.data):
         raise UserError("give a corpus folder")
     layout = {spec.name: getattr(arguments, spec.name) for spec in fields(FormatSettings)}
-    settings = Settings(model="scratch:tiny", **layout)
+    settings = Settings(**layout)
     lines = serialize(Corpus(arguments.corpus or arguments.data), arguments.split, settings, arguments.run)
     if arguments.out:
         write_text(arguments.out, "".join(line + "\n" for line in lines))

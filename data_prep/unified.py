@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from data_prep.importing.chats import Chat, Fact, split_named, tidy
 from data_prep.importing.finish import finish
-from tod.cli import Parser, run
+from tod.cli import Parser, run, uncollected
 from tod.corpus import Act, Corpus, Dialogue, Domain, Goal, Row, Schema, Slot, State
 from tod.corpus.dialogue import triples
 from tod.corpus.tables import cell_values, json_rows, name_columns, read_table
@@ -236,7 +236,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         "--language", default="", help="such as de (default: zh for Chinese text, otherwise en)"
     )
     args = parser.parse_args(argv)
-    import_unified(args.source, args.out, args.db, args.language)
+    with uncollected():
+        import_unified(args.source, args.out, args.db, args.language)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ FENCE = re.compile(r"^```.*?^```", re.DOTALL | re.MULTILINE)
 def test_quick_examples_run(page, trained, tmp_path):
     shutil.copytree(trained[0], tmp_path / "runs/demo", ignore=shutil.ignore_patterns("checkpoint-*"))
     shutil.copytree(trained[1].folder, tmp_path / "data/demo")
+    for package in ("tod", "data_prep"):  # as in a clone, where an example may add a file
+        shutil.copytree(ROOT / package, tmp_path / package)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for language, code in QUICK.findall(page.read_text("utf-8")):
         command = ["bash", "-euo", "pipefail"] if language == "sh" else [sys.executable]

@@ -55,14 +55,20 @@ def run(main: Callable[[], object]) -> None:
 
 
 @contextmanager
-def heavy_imports() -> Iterator[None]:
-    """Importing torch makes many objects and no garbage, so keep the collector from ever searching them."""
+def uncollected(freeze: bool = True) -> Iterator[None]:
+    """Pause the collector for work that makes many objects and no garbage, as importing torch does.
+
+    `freeze` keeps it from ever searching them. That changes the whole process, so it is for commands.
+    """
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        if freeze:
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:

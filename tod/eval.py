@@ -1,14 +1,14 @@
 """Score checkpoints, predictions files or the gold responses, and compare them."""
 
 import argparse
-import gc
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tod.cli import Parser, heavy_imports, run
+from tod.cli import Parser, run, uncollected
 from tod.decoding.options import DecodingOptions, add_arguments
 from tod.errors import UserError
 from tod.files import keeping_earlier, write_json
@@ -30,13 +30,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     sources = [source for group in groups for source in group]
     options = DecodingOptions.from_arguments(arguments)
     _check(arguments, sources, options)
-    if all(source.is_file for source in sources):
-        gc.disable()  # scoring makes many small objects and no garbage; scans took a third of the time
-    try:
+    with uncollected() if all(source.is_file for source in sources) else nullcontext():
         _evaluate(groups, options, arguments)
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _evaluate(groups: list[list[Source]], options: DecodingOptions, arguments: argparse.Namespace) -> None:
@@ -122,7 +117,7 @@ def _oracles(arguments: argparse.Namespace) -> dict[str, Any]:
 def _score_checkpoint(
     name: str, evaluator: "Evaluator", options: DecodingOptions, arguments: argparse.Namespace
 ) -> "Result | None":
-    with heavy_imports():
+    with uncollected():
         from tod.decoding.evaluation import predict_split
     from tod.metrics.predictions import write_predictions
 

@@ -9,7 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from tod.cli import Parser, heavy_imports, run, table
+from tod.cli import Parser, run, table, uncollected
 from tod.corpus import Corpus
 from tod.decoding.options import DecodingOptions
 from tod.errors import UserError
@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None, defaults: dict[str, Any] | None = No
     if settings.data:
         Corpus(settings.data)  # a wrong folder answers before the slow imports
     options = {name: value for name, value in defaults.items() if name not in ours}
-    with heavy_imports():
+    with uncollected():
         options |= _parse_trainer_flags(rest, given)
     _train(settings, Path(arguments.output_dir).expanduser(), options, arguments)
 
@@ -72,14 +72,14 @@ def _parse_trainer_flags(words: list[str], given: list[str]) -> dict[str, Any]:
 
 
 def _train(settings: Settings, folder: Path, options: dict[str, Any], arguments: Namespace) -> None:
-    with heavy_imports():
+    with uncollected():
         from accelerate import PartialState
 
         from tod.model.kernels import tune_process
         from tod.publishing import upload
         from tod.training.run import train
 
-    tune_process()
+    tune_process(training=True)
     is_main = int(os.environ.get("RANK", 0)) == 0
     repository = arguments.hub_model_id or folder.resolve().name
     if arguments.push_to_hub and is_main:

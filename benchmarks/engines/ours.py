@@ -20,7 +20,7 @@ def train(work: Workload) -> list[float]:
     from tod.training.trainer import DialogueTrainer
     from tod.training.trainer_arguments import training_arguments
 
-    tune_process()
+    tune_process(training=True)
     checkpoint = Checkpoint.load(work.folder, work.device)
     checkpoint.codec.limits.state = work.sample_length
     settings = Settings(

@@ -108,8 +108,10 @@ class Templater:
                 ]
                 yield Value(name, counts[0], [number], followed_by="[家个间条趟款处种座所班a-z]")
         cells = [(slot, cell) for slot in domain.slots for cell in cell_values(row.get(slot))]
+        letters = squeeze.__wrapped__(turn.system)
         for slot, value in dict.fromkeys([*wanted.items(), *cells]):
-            if self._is_stated(Fact(name, slot, value)) and (len(value) > 1 or value.isdigit()):
+            is_there = squeeze(value) in letters and (len(value) > 1 or value.isdigit())
+            if is_there and self._is_stated(Fact(name, slot, value)):
                 yield Value(name, slot, [value])
 
     def _add_slot(self, domain: str, name: str, role: str) -> str:

@@ -1,10 +1,7 @@
 """From a source to a corpus folder."""
 
-import gc
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
@@ -16,6 +13,7 @@ from data_prep.multiwoz.download import download
 from data_prep.multiwoz.english import English
 from data_prep.multiwoz.ontology import CLOSED, SLOTS, bare_schema, named
 from data_prep.multiwoz.source import ConvLab, Original, expecting, open_source
+from tod.cli import uncollected
 from tod.corpus import SPLITS, Corpus, Dialogue, Schema, write_corpus
 from tod.corpus.dialogue import triples
 from tod.errors import UserError, first_few, suggestion
@@ -37,7 +35,7 @@ def convert(out: str | Path, source: str | Path | None, language: str) -> tuple[
         raise UserError(f"MultiWOZ has no language {language!r}; {suggestion(language, LANGUAGES)}")
     require_vacant(out)
     source = download(language) if source is None else source
-    with _without_cycle_collection():
+    with uncollected(freeze=False):
         release = open_source(source)
         tables = read_tables(release.tables())
         edition = Chinese(tables, release.translation()) if language == "zh" else English(tables)
@@ -92,15 +90,3 @@ def _schema(language: str, edition: English | Chinese, train: list[Dialogue]) ->
                 cells = {row[name] for row in edition.tables.get(domain, ()) if name in row}
                 slot.values = sorted((cells | values[domain, name]) - {schema.dontcare})
     return schema
-
-
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """The source parses into millions of containers with no cycles; scanning them doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from tod.corpus import State, Turn
 from tod.corpus.dialogue import triples
@@ -70,15 +71,22 @@ def write_sheet(path: Path, rows: Sequence[dict[str, str]]) -> None:
     sheet.freeze_panes = "E2"
     sheet.auto_filter.ref = f"A1:{get_column_letter(len(WIDTHS))}{len(rows) + 1}"
 
-    def cell(text: str, style: str) -> object:
-        made = WriteOnlyCell(sheet, shown(text))
-        made.data_type, made.style = "s", style
+    def cell(style: str) -> Any:
+        made = WriteOnlyCell(sheet)
+        made.style = style
         return made
 
-    sheet.append([cell(name, "header") for name in WIDTHS])
+    def append(cells: list[Any], texts: Iterable[str]) -> None:
+        for made, text in zip(cells, texts, strict=True):
+            made.value = shown(text)
+            made.data_type = "s"
+        sheet.append(cells)
+
+    append([cell("header") for _ in WIDTHS], WIDTHS)
+    styled = [
+        cell("editable" if name in EDITABLE else "fixed") for name in WIDTHS
+    ]  # a row is written at once
     for row in rows:
-        sheet.append(
-            [cell(row.get(name, ""), "editable" if name in EDITABLE else "fixed") for name in WIDTHS]
-        )
+        append(styled, (row.get(name, "") for name in WIDTHS))
     with staged(path) as draft:
         book.save(draft)

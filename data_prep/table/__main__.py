@@ -1,6 +1,7 @@
 """`python -m data_prep.table --source CHATS --db TABLE --out CORPUS`"""
 
 import logging
+from argparse import Namespace
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from data_prep.table.columns import ROLES, ROW_IDS
 from data_prep.table.log import ChatLog
 from data_prep.table.personal import replace_personal_data
 from data_prep.table.states import draft_states
-from tod.cli import Parser, run
+from tod.cli import Parser, run, uncollected
 from tod.corpus import Domain, Row, Schema, Slot
 from tod.corpus.tables import name_columns, read_table
 from tod.corpus.text import column_key
@@ -45,7 +46,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     args = parser.parse_args(argv)
     require_vacant(args.out)
+    with uncollected():
+        _import(args)
 
+
+def _import(args: Namespace) -> None:
     tables = _read_tables(args.db, args.domain, args.db_encoding, args.encoding)
     chat_log = ChatLog(
         args.source, args.encoding, args.columns, tables, args.domain or tidy(args.source.stem)

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -23,6 +24,7 @@ Rows = list[tuple[int, Row]]
 BLANK = ("-", "—", "/", "n/a", "#n/a", "null", "nan", "未提及", "not mentioned")
 CLEAR = ("(clear)", "(清除)")
 _ORDER = re.compile(r"\d+|\d{4}[-/.年]\d\d?[-/.月]\d\d?日?(?:[ T]\d\d?:\d\d(?::\d\d)?)?")
+_tidy_cell = lru_cache(maxsize=256)(tidy)  # ids, speakers and labels recur from row to row
 _WHOLE = re.compile(r"^(\d+)\.0+$")
 _ACT = re.compile(r"([^()]+?) ?(?:\((.*)\))?")
 
@@ -81,7 +83,8 @@ class ChatLog:
         return [self._chat(name, self.dialogues.pop(name), labels, speakers) for name in [*self.dialogues]]
 
     def _cell(self, row: Row, role: str) -> str:
-        return _text(row.get(self.roles.get(role, "")))
+        cell = row.get(self.roles.get(role, ""))
+        return "" if cell is None else _text(cell)
 
     def _label_columns(self, spare: list[str]) -> list[str]:
         """A slot's column is named after a table's or holds what the dialogue says, unlike a timestamp."""
@@ -146,7 +149,7 @@ class ChatLog:
 
     def _slot(self, label: str, domain: str, where: str) -> tuple[str, str]:
         """The domain and slot that `slot` or `domain.slot` names, in their first spelling."""
-        prefix, dot, slot = tidy(label).rpartition(".")
+        prefix, dot, slot = _text(label).rpartition(".")
         if not (dot and slot):
             prefix, slot = "", tidy(label)
         if not (domain := prefix or domain):
@@ -163,7 +166,8 @@ class ChatLog:
 
     def _state_cell(self, row: Row, where: str) -> Iterator[tuple[str, str]]:
         """`slot=value; slot=value`, or a JSON object of slots or of domains with their slots."""
-        cell = row.get(self.roles.get("state", ""), "")
+        if not (cell := row.get(self.roles.get("state", ""))):
+            return
         problem = UserError(f"{where}: cannot read the state {cell!r:.60}; write slot=value; slot=value")
         if isinstance(cell, str) and cell.startswith("{"):
             try:
@@ -199,7 +203,7 @@ class ChatLog:
 
 
 def _text(cell: object) -> str:
-    return tidy(cell if isinstance(cell, str) else " ".join(cell_values(cell)))
+    return _tidy_cell(cell if isinstance(cell, str) else " ".join(cell_values(cell)))
 
 
 def _label(cell: object) -> str:

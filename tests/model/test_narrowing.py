@@ -1,7 +1,7 @@
 import torch
 
 from tod.model.checkpoint import Checkpoint
-from tod.model.narrowing import _narrow_layer
+from tod.model.narrowing import _refit
 
 
 def test_kept_neurons_stand_in_for_those_that_repeat_them():
@@ -10,7 +10,9 @@ def test_kept_neurons_stand_in_for_those_that_repeat_them():
     with torch.no_grad():
         up.weight[6:], up.bias[6:] = up.weight[:6] / 4, up.bias[:6] / 4
         expected = down(up(rows).relu())
-        _narrow_layer(up, down, up(rows).relu(), 6)
+        up.weight, up.bias, down.weight, down.bias = map(
+            torch.nn.Parameter, _refit(up, down, up(rows).relu(), 6)
+        )
         torch.testing.assert_close(down(up(rows).relu()), expected, atol=0.02, rtol=0)
 
 

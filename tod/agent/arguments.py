@@ -8,7 +8,7 @@ from dataclasses import asdict
 from tod.agent.agent import Agent
 from tod.agent.booking import Book
 from tod.agent.policies import OFFER_AT
-from tod.cli import heavy_imports
+from tod.cli import uncollected
 from tod.decoding import options
 from tod.errors import UserError
 from tod.policy import TABLE_POLICIES
@@ -35,7 +35,7 @@ def load_agent(arguments: argparse.Namespace) -> Agent:
     decoding = asdict(options.DecodingOptions.from_arguments(arguments))
     book = _callback(arguments.book) if arguments.book else None
     how = {"book": book, "policy": _policy(arguments.policy), "offer_at": arguments.offer_at}
-    with heavy_imports():
+    with uncollected():
         agent = Agent.from_pretrained(arguments.run, arguments.data, **how, **decoding)
     from tod.model.kernels import tune_process
 

@@ -50,6 +50,8 @@ def json_rows(content: Any, source: str | Path) -> Iterator[tuple[int, Row]]:
 
 def cell_values(cell: Any) -> list[str]:
     """A cell's values as text: none, one or several."""
+    if cell is None or isinstance(cell, str):
+        return [cell] if cell else []
     values = cell if isinstance(cell, list) else [cell]
     whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
     return [str(value) for value in whole if value not in (None, "")]

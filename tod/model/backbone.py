@@ -18,6 +18,7 @@ from transformers.utils import cached_file
 from tod.corpus.sequence import Serializer
 from tod.errors import UserError, suggestion
 from tod.model import tokenizer as tokenizers
+from tod.model.codec import USUAL_WINDOW
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +83,7 @@ def window_of(config: Any) -> int:
     windows = (
         getattr(config, key, None) for key in ("max_position_embeddings", "sliding_window", "window_size")
     )
-    return min((window for window in windows if window), default=1024)
+    return min((window for window in windows if window), default=USUAL_WINDOW)
 
 
 def build_backbone(
@@ -133,9 +134,8 @@ def build_backbone(
 
 
 def _from_scratch(name: str, config: Any, serializer: Serializer, texts: Sequence[str]) -> tuple[Any, Any]:
-    vocabulary = _word_pieces(CHINESE_BERT) if name == "scratch:base" else tokenizers.frequent_words(texts)
-    tokenizer = tokenizers.spelling_tokenizer(vocabulary or [], texts)
-    tokenizers.add_symbols(tokenizer, serializer)
+    vocabulary = _word_pieces(CHINESE_BERT) if name == "scratch:base" else None
+    tokenizer = tokenizers.scratch_tokenizer(serializer, texts, vocabulary)
     config.vocab_size = len(tokenizer)
     model = AutoModelForCausalLM.from_config(config)
     # GPT-2's own 0.02 suits a wide model. In a narrow one, values that occur alike soon grow indistinguishable.

@@ -13,6 +13,7 @@ from tod.corpus import State
 from tod.corpus.sequence import Serializer, Symbol
 
 Ids = list[int]
+USUAL_WINDOW = 1024  # GPT-2's
 
 
 @dataclass

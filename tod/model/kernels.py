@@ -74,10 +74,11 @@ def gains_from_bf16(device: str, config: Any) -> bool:
     return config.hidden_size >= 256 and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def tune_process() -> None:
+def tune_process(training: bool = False) -> None:
     """Settings of the whole process, so only commands call this."""
-    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # of kernels, one for each shape
-        os.environ.setdefault(cache, "2048")
+    # A kernel for each shape, of about a megabyte. Decoding's shapes recur; most of training's never do.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "384" if training else "2048")
     if platform.libc_ver()[0] == "glibc":
         # By default every large tensor is mapped afresh, and each of its pages faults on first use.
         trim_threshold, mmap_threshold = -1, -3

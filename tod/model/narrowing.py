@@ -1,6 +1,7 @@
 """Cutting BERT's feed-forward layers down to the neurons that a corpus uses. They hold two thirds of its weights."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -22,23 +23,26 @@ def narrow(model: Any, tokenizer: Any, texts: Sequence[str], width: int) -> None
     ]
     sample = torch.tensor(ids).repeat(_SAMPLE_TOKENS // len(ids) + 1)[:_SAMPLE_TOKENS].view(-1, _ROW)
     layers = list(model.bert.encoder.layer)
-    activations: list[Tensor] = []
-    hooks = [
-        layer.intermediate.register_forward_hook(
-            lambda _, __, output: activations.append(output.flatten(0, 1))
+    narrowed: list[list[Tensor]] = []
+
+    def refit(layer: Any, _module: Any, _inputs: Any, activations: Tensor) -> None:
+        narrowed.append(
+            _refit(layer.intermediate.dense, layer.output.dense, activations.flatten(0, 1), width)
         )
-        for layer in layers
-    ]
+
+    hooks = [layer.intermediate.register_forward_hook(partial(refit, layer)) for layer in layers]
     sample[:, 0] = tokenizer.convert_tokens_to_ids(START)
     unmasked = torch.zeros(len(sample), 1, _ROW, _ROW)  # as it was pretrained
     model.eval().bert(sample, attention_mask=unmasked, use_cache=False)
-    for hook, layer, seen in zip(hooks, layers, activations, strict=True):
+    for hook, layer, weights in zip(hooks, layers, narrowed, strict=True):
         hook.remove()
-        _narrow_layer(layer.intermediate.dense, layer.output.dense, seen, width)
+        up, down = layer.intermediate.dense, layer.output.dense
+        up.weight, up.bias, down.weight, down.bias = map(nn.Parameter, weights)
+        up.out_features = down.in_features = width
     model.config.intermediate_size = width
 
 
-def _narrow_layer(up: nn.Linear, down: nn.Linear, activations: Tensor, width: int) -> None:
+def _refit(up: nn.Linear, down: nn.Linear, activations: Tensor, width: int) -> list[Tensor]:
     mean = activations.mean(0)
     centred = activations - mean
     kept = (centred.norm(dim=0) * down.weight.norm(dim=0)).topk(width).indices.sort().values
@@ -47,6 +51,4 @@ def _narrow_layer(up: nn.Linear, down: nn.Linear, activations: Tensor, width: in
     ridge = 0.01 * own.diagonal().mean() * torch.eye(width)
     covariance[:, kept] += ridge  # towards the weights that the kept neurons had
     weight = down.weight @ torch.linalg.solve(own + ridge, covariance).T.float()
-    down.bias.add_(down.weight @ mean - weight @ mean[kept])
-    up.weight, up.bias, down.weight = map(nn.Parameter, (up.weight[kept], up.bias[kept], weight))
-    up.out_features = down.in_features = width
+    return [up.weight[kept], up.bias[kept], weight, down.bias + (down.weight @ mean - weight @ mean[kept])]

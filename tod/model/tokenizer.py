@@ -34,7 +34,16 @@ def spelling_tokenizer(vocabulary: Sequence[str], texts: Iterable[str]) -> PreTr
     return PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="[PAD]", unk_token="[UNK]")
 
 
-def frequent_words(texts: Iterable[str]) -> list[str]:
+def scratch_tokenizer(
+    serializer: Serializer, texts: Sequence[str], vocabulary: Sequence[str] | None = None
+) -> PreTrainedTokenizerFast:
+    """For random weights: `vocabulary`, or else the texts' frequent words, and their characters."""
+    tokenizer = spelling_tokenizer(vocabulary or _frequent_words(texts), texts)
+    add_symbols(tokenizer, serializer)
+    return tokenizer
+
+
+def _frequent_words(texts: Iterable[str]) -> list[str]:
     counts = Counter(word for text in texts for word in re.findall(" ?[A-Za-z]{2,}", " " + text))
     return sorted(word for word, count in counts.most_common(_MOST_WORDS) if count >= 3)
 

@@ -2,13 +2,10 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from functools import lru_cache
 
 from tod.corpus import Corpus, Dialogue
-from tod.corpus.dialogue import triples
-from tod.corpus.sequence import SequenceFormat, Serializer
-from tod.corpus.tables import cell_values
 from tod.corpus.tracking import gold_lookups
 from tod.errors import UserError
 from tod.model.backbone import SCRATCH, build_backbone, dropout_rates, window_of
@@ -16,26 +13,14 @@ from tod.model.checkpoint import Checkpoint
 from tod.model.codec import Codec, Limits
 from tod.model.narrowing import narrow
 from tod.model.trees import Tree, fit_limits, grow_trees
-from tod.training.arguments import FormatSettings, Settings
+from tod.training.arguments import Settings
 from tod.training.augment import Augmenter
+from tod.training.text_format import serializer_for, texts_to_spell
 
 
 def start_checkpoint(settings: Settings, corpus: Corpus, dialogues: Sequence[Dialogue]) -> Checkpoint:
-    turns = [turn for dialogue in dialogues for turn in dialogue.turns]
-    layout = SequenceFormat(
-        **{spec.name: getattr(settings, spec.name) for spec in fields(FormatSettings)},
-        responses=settings.response_share > 0 and any(turn.response for turn in turns),
-        acts=sorted({act for turn in turns for act in turn.acts}),
-    )
-    serializer = Serializer(corpus.schema, layout)
-    values = {value for turn in turns for *_, value in triples(turn.state)} | {corpus.schema.dontcare}
-    for domain, slot in corpus.schema.tracked:
-        values.update(corpus.schema.domains[domain].slots[slot].values)
-        values.update(
-            value for row in corpus.database.tables.get(domain, ()) for value in cell_values(row.get(slot))
-        )
-    texts = [text for turn in turns for text in (turn.user, turn.system)] + sorted(values)
-    texts += [" ".join(names) for names in (*corpus.schema.tracked, *layout.acts)] * 3
+    serializer = serializer_for(settings, corpus, dialogues)
+    texts = texts_to_spell(serializer, corpus, dialogues)
     model, tokenizer, script = build_backbone(
         settings.model,
         serializer,
