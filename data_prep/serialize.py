@@ -1,7 +1,6 @@
 """Write a split as the special-token text that the model sees, one line per turn."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from tod.cli import Parser, run, uncollected
@@ -9,7 +8,7 @@ from tod.corpus import SPLITS, Corpus
 from tod.corpus.tracking import gold_lookups
 from tod.errors import UserError
 from tod.files import write_text
-from tod.options import add_options
+from tod.options import add_options, values_for
 from tod.training.arguments import FormatSettings, Settings
 from tod.training.text_format import serializer_for, texts_to_spell
 
@@ -63,8 +62,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = parser.parse_args(argv)
     if not (arguments.corpus or arguments.data):
         raise UserError("give a corpus folder")
-    layout = {spec.name: getattr(arguments, spec.name) for spec in fields(FormatSettings)}
-    settings = Settings(**layout)
+    settings = Settings(**values_for(FormatSettings, arguments))
     lines = serialize(Corpus(arguments.corpus or arguments.data), arguments.split, settings, arguments.run)
     if arguments.out:
         write_text(arguments.out, "".join(line + "\n" for line in lines))

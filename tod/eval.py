@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tod.cli import Parser, run, uncollected
-from tod.decoding.options import DecodingOptions, add_arguments
+from tod.decoding.options import DecodingOptions
 from tod.errors import UserError
 from tod.files import keeping_earlier, write_json
+from tod.options import add_options, values_for
 
 if TYPE_CHECKING:
     from tod.metrics import Evaluator, Result
@@ -28,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
     groups = _groups(arguments)
     sources = [source for group in groups for source in group]
-    options = DecodingOptions.from_arguments(arguments)
+    options = DecodingOptions(**values_for(DecodingOptions, arguments))
     _check(arguments, sources, options)
     with uncollected() if all(source.is_file for source in sources) else nullcontext():
         _evaluate(groups, options, arguments)
@@ -74,7 +75,7 @@ def _parser() -> Parser:
     add("--limit", type=int, metavar="N", help="score only the first N dialogues")
     add("--oracle-states", action="store_true", help="put gold states in place of predicted ones")
     add("--oracle-acts", action="store_true", help="respond from gold acts; for a file, say that it did")
-    add_arguments(parser)
+    add_options(parser.add_argument_group("decoding"), DecodingOptions)
     return parser
 
 
@@ -119,8 +120,10 @@ def _score_checkpoint(
 ) -> "Result | None":
     with uncollected():
         from tod.decoding.evaluation import predict_split
+        from tod.model.kernels import tune_process
     from tod.metrics.predictions import write_predictions
 
+    tune_process()
     corpus, split, oracles = evaluator.corpus, evaluator.split, _oracles(arguments)
     decoded = predict_split(name, corpus, split, evaluator.dialogues, options, **oracles)
     if decoded is None:

@@ -14,12 +14,16 @@ from tod.errors import UserError
 
 def read_text(path: str | Path, encoding: str = "utf-8-sig") -> str:
     try:
-        return Path(path).read_text(encoding)
+        return Path(path).read_text(encoding).removeprefix("\ufeff")
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
-    except UnicodeError as error:
+    except LookupError:
+        raise UserError(f"{encoding!r} is not an encoding; try gbk, big5 or utf-16") from None
+    except UnicodeError:
+        hint = ", or name its encoding when you import it: --encoding gbk for a CSV file from Chinese Excel"
+        is_structured = Path(path).suffix.lower() in (".json", ".yaml", ".yml")
         raise UserError(
-            f"{path}: not {encoding.removesuffix('-sig')} text ({error}); save it as UTF-8"
+            f"{path}: not {encoding.removesuffix('-sig')} text; save it as UTF-8{'' if is_structured else hint}"
         ) from None
 
 

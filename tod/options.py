@@ -23,6 +23,11 @@ def add_options(parser: Any, options: Any) -> None:
         parser.add_argument(f"--{spec.name}", default=spec.default, help=help, **how)
 
 
+def values_for(options: Any, source: object) -> dict[str, Any]:
+    """What parsed flags, or wider settings, hold for these options."""
+    return {spec.name: getattr(source, spec.name) for spec in fields(options)}
+
+
 def check_options(options: Any) -> None:
     for spec in fields(options):
         value, choices = getattr(options, spec.name), spec.metadata["choices"]

@@ -6,13 +6,12 @@ import os
 import re
 import socket
 from collections.abc import Sequence
-from dataclasses import fields
 from importlib.util import find_spec
 
 from tod.agent.arguments import add_arguments, load_agent
 from tod.cli import Parser, run
 from tod.errors import UserError
-from tod.options import add_options
+from tod.options import add_options, values_for
 from tod.serving.options import ServingOptions
 
 log = logging.getLogger(__name__)
@@ -22,7 +21,7 @@ _BEARER_TOKEN = re.compile(r"[\w.~+/=-]*", re.ASCII)
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
-    options = ServingOptions(**{spec.name: getattr(arguments, spec.name) for spec in fields(ServingOptions)})
+    options = ServingOptions(**values_for(ServingOptions, arguments))
     if not all(map(find_spec, ["fastapi_offline", "uvicorn", *["gradio"] * arguments.page])):
         raise UserError("the server's packages are missing; run: pip install 'todtune[serve]'")
     from tod.serving.guard import is_loopback

@@ -5,7 +5,6 @@ import logging
 import os
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from tod.corpus import Corpus
 from tod.decoding.options import DecodingOptions
 from tod.errors import UserError
 from tod.files import cache_folder, write_json
-from tod.options import add_options
+from tod.options import add_options, values_for
 from tod.training.arguments import Settings
 from tod.training.flags import named_flags
 
@@ -40,7 +39,7 @@ def main(argv: Sequence[str] | None = None, defaults: dict[str, Any] | None = No
         raise UserError("give a folder for the run as --output_dir")
     if (arguments.hub_model_id or arguments.hub_public) and not arguments.push_to_hub:
         raise UserError("--hub_model_id and --hub_public apply only with --push_to_hub")
-    settings = Settings(**{spec.name: getattr(arguments, spec.name) for spec in fields(Settings)})
+    settings = Settings(**values_for(Settings, arguments))
     if settings.data:
         Corpus(settings.data)  # a wrong folder answers before the slow imports
     options = {name: value for name, value in defaults.items() if name not in ours}

@@ -10,7 +10,7 @@ from data_prep.translate.record import carried_notes
 from tod.corpus import SPLITS, Corpus, Dialogue, Schema, State, Turn, write_corpus
 from tod.corpus.dialogue import triples
 from tod.corpus.tables import numbered_rows
-from tod.corpus.text import PLACEHOLDER, clean, column_key
+from tod.corpus.text import PLACEHOLDER, clean, column_key, fold
 from tod.errors import UserError, first_few, suggestion
 from tod.files import require_vacant
 
@@ -34,7 +34,7 @@ class Corrections:
             if not texts["stamp"].startswith(f"{VERSION}-"):
                 raise UserError(f"{where}: the stamp is not one that this release writes; export again")
             place, cells = (
-                (texts["split"], texts["dialogue"], texts["turn"]),
+                (fold(texts["split"]), texts["dialogue"], texts["turn"]),
                 {n: texts.get(n, "") for n in EDITABLE},
             )
             if stamp(place, cells) == texts["stamp"]:

@@ -3,14 +3,14 @@
 import argparse
 import logging
 import pkgutil
-from dataclasses import asdict
 
 from tod.agent.agent import Agent
 from tod.agent.booking import Book
 from tod.agent.policies import OFFER_AT
 from tod.cli import uncollected
-from tod.decoding import options
+from tod.decoding.options import DecodingOptions
 from tod.errors import UserError
+from tod.options import add_options, values_for
 from tod.policy import TABLE_POLICIES
 
 log = logging.getLogger(__name__)
@@ -28,11 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--policy", action="append", default=[], metavar="[DOMAIN=]POLICY", help=chooses)
     offers = "a named policy stops asking at this many matches (default: %(default)s)"
     add("--offer-at", type=int, default=OFFER_AT, metavar="N", help=offers)
-    options.add_arguments(parser)
+    add_options(parser.add_argument_group("decoding"), DecodingOptions)
 
 
 def load_agent(arguments: argparse.Namespace) -> Agent:
-    decoding = asdict(options.DecodingOptions.from_arguments(arguments))
+    decoding = values_for(DecodingOptions, arguments)
     book = _callback(arguments.book) if arguments.book else None
     how = {"book": book, "policy": _policy(arguments.policy), "offer_at": arguments.offer_at}
     with uncollected():

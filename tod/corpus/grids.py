@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from tod.errors import UserError
+from tod.files import read_text
 
 Grid = Iterator[tuple[int, list[str]]]
 """Each row's number and cells."""
@@ -24,23 +25,8 @@ _FENCED = re.compile(r"```\w*(\n.*)```\s*", re.DOTALL)
 _QUOTED = re.compile(r'(?<![^,;\t|\n ])(?:"[^"]*")+')
 
 
-def decode(path: str | Path, encoding: str) -> str:
-    try:
-        text = Path(path).read_text(encoding)
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
-    except LookupError:
-        raise UserError(f"{encoding!r} is not an encoding; try gbk, big5 or utf-16") from None
-    except UnicodeError:
-        raise UserError(
-            f"{path}: not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its encoding "
-            "when you import it: --encoding gbk for a CSV file from Chinese Excel"
-        ) from None
-    return text.removeprefix("\ufeff")
-
-
 def csv_grid(path: str | Path, encoding: str) -> Grid:
-    text = decode(path, encoding)
+    text = read_text(path, encoding)
     if fenced := _FENCED.fullmatch(text):  # as a chat assistant hands a table over
         text = fenced[1]
     hint = re.match(r"sep=(.)\n", text)  # Excel's own way to name the separator

@@ -6,11 +6,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from tod.corpus.grids import csv_grid, decode, xlsx_grids
+from tod.corpus.grids import csv_grid, xlsx_grids
 from tod.corpus.sheets import grid_rows
 from tod.corpus.text import column_key
 from tod.errors import UserError
-from tod.files import parse_json
+from tod.files import parse_json, read_text
 
 Row = dict[str, Any]
 """column -> cell. A cell is text, a number, or a list of them; an unknown cell is left out."""
@@ -33,11 +33,11 @@ def numbered_rows(
     if suffix in (".csv", ".tsv", ".txt"):
         return grid_rows({"": csv_grid(path, encoding)}, path, columns)
     if suffix == ".jsonl":
-        lines = enumerate(decode(path, encoding).split("\n"), 1)
+        lines = enumerate(read_text(path, encoding).split("\n"), 1)
         return _records(((n, parse_json(line, path, n)) for n, line in lines if line.strip()), path)
     if suffix in (".json", ".zip"):
         return json_rows(
-            parse_json(unzip_json(path) if suffix == ".zip" else decode(path, encoding), path), path
+            parse_json(unzip_json(path) if suffix == ".zip" else read_text(path, encoding), path), path
         )
     raise UserError(f"{path}: not a table file; save it as .csv, .xlsx or .json")
 

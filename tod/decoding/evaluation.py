@@ -20,7 +20,6 @@ from tod.decoding.turns import Decoded, TurnDecoder
 from tod.files import cache_folder, read_json, write_json
 from tod.metrics.evaluator import oracle_names
 from tod.metrics.predictions import Prediction, Predictions
-from tod.model import kernels
 from tod.model.checkpoint import Checkpoint, format_file
 from tod.model.products import packed_weights
 
@@ -71,7 +70,6 @@ def predict_split(
     oracle_acts: bool = False,
 ) -> tuple[Predictions, dict[str, str]] | None:
     """The predictions and their signature fields; None on every process but the main one."""
-    kernels.tune_process()
     processes = PartialState(cpu=os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true")
     if processes.num_processes > 1:  # a process that exits with the group's threads still alive may abort
         atexit.register(processes.destroy_process_group)

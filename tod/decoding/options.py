@@ -1,10 +1,9 @@
 """How to decode. No torch here, so that commands can parse these before they load it."""
 
-import argparse
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from tod.errors import UserError
-from tod.options import add_options, check_options, option
+from tod.options import check_options, option
 
 
 @dataclass
@@ -21,10 +20,6 @@ class DecodingOptions:
         if self.temperature != 1 and self.decoding != "sample":
             raise UserError("--temperature applies only with --decoding sample")
 
-    @classmethod
-    def from_arguments(cls, arguments: argparse.Namespace) -> "DecodingOptions":
-        return cls(**{spec.name: getattr(arguments, spec.name) for spec in fields(cls)})
-
     @property
     def width(self) -> int:
         return self.beams if self.decoding == "beam" else 1
@@ -32,7 +27,3 @@ class DecodingOptions:
     def __str__(self) -> str:
         names = {"beam": f"beam{self.beams}", "sample": f"sample-t{self.temperature:g}-seed{self.seed}"}
         return f"{names.get(self.decoding, self.decoding)}-{self.precision}"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_options(parser.add_argument_group("decoding"), DecodingOptions)

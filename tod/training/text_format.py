@@ -1,19 +1,19 @@
 """What a corpus and the settings decide before there is a model. No torch here."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 
 from tod.corpus import Corpus, Dialogue
 from tod.corpus.dialogue import triples
 from tod.corpus.sequence import SequenceFormat, Serializer
 from tod.corpus.tables import cell_values
+from tod.options import values_for
 from tod.training.arguments import FormatSettings, Settings
 
 
 def serializer_for(settings: Settings, corpus: Corpus, dialogues: Sequence[Dialogue]) -> Serializer:
     turns = [turn for dialogue in dialogues for turn in dialogue.turns]
     layout = SequenceFormat(
-        **{spec.name: getattr(settings, spec.name) for spec in fields(FormatSettings)},
+        **values_for(FormatSettings, settings),
         responses=settings.response_share > 0 and any(turn.response for turn in turns),
         acts=sorted({act for turn in turns for act in turn.acts}),
     )
