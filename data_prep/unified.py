@@ -148,11 +148,11 @@ def _chat(record: dict[str, Any], where: str, schema: Schema) -> Chat:
         State(),
     )
     for turn in record["turns"]:
-        text = tidy(turn["utterance"])
-        if turn["speaker"] == "user":
+        text, speaker = tidy(turn["utterance"]), fold(str(turn["speaker"]))
+        if speaker == "user":
             state = _state(turn["state"], state) if turn.get("state") is not None else state
             chat.hear(text, state)
-        elif turn["speaker"] == "system":
+        elif speaker == "system":
             labels = [act for acts in (turn.get("dialogue_acts") or {}).values() for act in acts]
             acts = [Act(act["domain"] or "general", act["intent"], act["slot"]) for act in labels]
             facts = [Fact(a["domain"], a["slot"], tidy(str(a["value"]))) for a in labels if a.get("value")]

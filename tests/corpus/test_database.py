@@ -48,6 +48,7 @@ def test_bounds_order_clock_times_dates_and_negative_numbers():
     assert passing("at_least", ["09:59", "10:00", "17:05"], "10:00") == ["10:00", "17:05"]
     assert passing("at_most", ["9:30", "10:00"], "９:４５") == ["9:30"]
     assert passing("at_least", ["2026-04-30", "2026/5/10"], "2026年5月2日") == ["2026/5/10"]
+    assert passing("at_least", ["45361", "45362", "2024-13-45"], "2024-03-11") == ["45362"]
     assert passing("at_most", ["-5", "3"], "0") == ["-5"]
 
 
@@ -61,7 +62,7 @@ def test_a_full_name_selects_only_its_entity():
 def test_only_stated_search_slots_filter():
     slots = {"area": Slot(aliases={"center": "centre"}), "dish": Slot(), "day": Slot("booking"), "id": Slot()}
     rows = [
-        {"area": "Centre", "dish": ["tea", "pie"], "id": "A"},
+        {"area": "Centre.", "dish": ["tea", "pie"], "id": "A"},
         {"area": "east", "id": "a"},
         {"dish": "pie"},
     ]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection
+from datetime import date
 from functools import lru_cache
 
 from tod.errors import UserError
@@ -55,22 +56,22 @@ class Notation:
                 self._doubt = f"{cell!r} may be a thousand times what it seems; write numbers like 1234.5"
 
         dates = list(filter(None, map(_YEAR_LAST.search, cells)))
-        day_first = any(int(date["first"]) > 12 or date[2] == "." for date in dates)
-        month_first = any(int(date["second"]) > 12 for date in dates)
+        day_first = any(int(one["first"]) > 12 or one[2] == "." for one in dates)
+        month_first = any(int(one["second"]) > 12 for one in dates)
         self._order = ("second", "first") if day_first else ("first", "second")
         self._knows_order = day_first != month_first
-        for date in (date for date in dates if not self._knows_order and date["first"] != date["second"]):
-            self._doubt = f"{date[0]!r} may have its day or its month first; write dates like 2026-01-31"
+        for one in (one for one in dates if not self._knows_order and one["first"] != one["second"]):
+            self._doubt = f"{one[0]!r} may have its day or its month first; write dates like 2026-01-31"
 
     def require_clear(self, where: str) -> None:
         if self._doubt:
             raise UserError(f"{where}: {self._doubt}")
 
     def plain(self, text: str) -> str:
-        """With dates as 2026-01-31 and numbers as 1234.5."""
+        """With dates as 2026-01-31 and numbers as 1234.5, and no full stop at the end."""
         for pattern in _DATES:
             text = pattern.sub(self._plain_date, text)
-        return self._number.sub(_plain_number, text)
+        return self._number.sub(_plain_number, text.rstrip(".。") or text)
 
     def _plain_date(self, found: re.Match[str]) -> str:
         parts = found.groupdict()
@@ -114,5 +115,10 @@ def _value(found: re.Match[str]) -> float:
     if found["number"]:
         return float(found["number"]) * {"千": 1e3, "万": 1e4}.get(found["scale"], 1)
     hours, minutes = (found["clock"] or found["at"] or "0:0").split(":")
-    year, month, day = (int(found[part] or 0) for part in ("year", "month", "day"))
-    return (((year * 13 + month) * 32 + day) * 24 + int(hours)) * 60 + int(minutes)
+    time = int(hours) * 60 + int(minutes)
+    if not found["year"]:
+        return time
+    try:  # counted as spreadsheets count days, so that a cell that lost its date format still compares
+        return (date.fromisoformat(found[0][:10]) - date(1899, 12, 30)).days + time / 1440
+    except ValueError:
+        return math.nan

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from tod.corpus.tables import Row, cell_values, numbered_rows
 from tod.corpus.text import clean, column_key, fold
@@ -25,7 +26,7 @@ def read_logs(path: str | Path, flow: Flow, encoding: str = "utf-8-sig") -> list
     for number, record in numbered_rows(path, encoding, (*REQUIRED, *OPTIONAL)):
         row = {column_key(column): cell for column, cell in record.items()}
         present.update(row)
-        grouped.setdefault(_cell(row, "chat"), []).append((number, row))
+        grouped.setdefault(normalize("NFKC", _cell(row, "chat")), []).append((number, row))
     for column in (column for column in REQUIRED if column not in present):
         raise UserError(
             f"{path}: no {column!r} column with a value; a log needs {', '.join(REQUIRED)}, "
