@@ -54,7 +54,7 @@ class Cache:
         starts = [0, *accumulate(_pages_for(len(ids)) for ids in longest)]
         self._first_page, self._prefixes = np.take(starts, trunk_of), np.array(list(map(len, contexts)))
         self._own = starts[-1] + np.arange(len(contexts))[:, None]  # [turns,blocks]; -1 until one is needed
-        self._pages = Pages(starts[-1] + len(contexts))
+        self._pages = Pages(starts[-1] + len(contexts), spare=3 * len(contexts) // 2)
         self.select(range(len(contexts)))
         # Later text changes how a bidirectional context is read, so no memory of one can serve again.
         kept = memories if memories and self._causal else [None] * len(longest)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, pad
+from torch.nn.functional import embedding_bag
 
 PAGE = 64  # slots
 
@@ -57,9 +57,11 @@ class Reading:
 class Pages:
     """Per layer, keys [pages,H,d,PAGE] and values [pages,H,PAGE,d], in float32."""
 
-    def __init__(self, count: int) -> None:
-        self._count = count
+    def __init__(self, count: int, spare: int) -> None:
+        """`spare` more pages are set aside, untouched: most batches then never have to grow by a copy."""
+        self._count, self._spare = count, spare
         self._layers: dict[int, list[Tensor]] = {}
+        self._cleared: dict[int, int] = {}  # per layer, how many pages are ready for use
 
     def add(self, count: int) -> range:
         self._count += count
@@ -67,11 +69,8 @@ class Pages:
 
     def write(self, layer: int, places: tuple[Tensor, Tensor], key: Tensor, value: Tensor) -> None:
         """key and value [H,N,d] go to `places`: a page and a slot for each of the N."""
-        if layer not in self._layers:
-            shapes = (key.shape[2], PAGE), (PAGE, value.shape[2])
-            self._layers[layer] = [torch.zeros(self._count, len(key), *s, device=key.device) for s in shapes]
-        elif lacking := self._count - len(self._layers[layer][0]):
-            self._layers[layer] = [pad(stored, (0,) * 7 + (lacking,)) for stored in self._layers[layer]]
+        if self._cleared.get(layer) != self._count:
+            self._make_room(layer, key, value)
         keys, values = self._layers[layer]
         keys.permute(0, 3, 1, 2)[places] = key.transpose(0, 1).float()
         values.transpose(1, 2)[places] = value.transpose(0, 1).float()
@@ -87,6 +86,20 @@ class Pages:
         weights = scores.sub_(top.index_select(0, rows)[..., None]).exp2_()
         total = reading.sum_by_row(weights.sum(-1, keepdim=True))
         return reading.sum_by_row(reading.product(weights, values)).div_(total).to(query.dtype)
+
+    def _make_room(self, layer: int, key: Tensor, value: Tensor) -> None:
+        cleared, old = self._cleared.get(layer, 0), self._layers.get(layer, [])
+        if not old or len(old[0]) < self._count:
+            outer, shapes = (
+                (self._count + self._spare, len(key)),
+                ((key.shape[2], PAGE), (PAGE, value.shape[2])),
+            )
+            self._layers[layer] = [torch.empty(*outer, *shape, device=key.device) for shape in shapes]
+            for new, earlier in zip(self._layers[layer], old, strict=False):
+                new[:cleared] = earlier[:cleared]
+        for stored in self._layers[layer]:
+            stored[cleared : self._count] = 0  # a hidden slot is still multiplied, so it must be finite
+        self._cleared[layer] = self._count
 
 
 def _additive(visible: Tensor) -> Tensor:

@@ -76,14 +76,15 @@ def gains_from_bf16(device: str, config: Any) -> bool:
 
 def tune_process(training: bool = False) -> None:
     """Settings of the whole process, so only commands call this."""
-    # A kernel for each shape, of about a megabyte. Decoding's shapes recur; most of training's never do.
+    # There is a kernel for each shape, of about a megabyte, and most shapes never come again.
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(cache, "384" if training else "2048")
+        os.environ.setdefault(cache, "384")
     if platform.libc_ver()[0] == "glibc":
         # By default every large tensor is mapped afresh, and each of its pages faults on first use.
+        # Decoding's largest are its cache, which lives long and would leave holes in the heap.
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, (1 << 31) - 1)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << (30 if training else 25))
     if "ACCELERATE_DYNAMO_BACKEND" in os.environ and os.environ.get("OMP_NUM_THREADS") == "1":
         # `accelerate launch` gives a process one thread unless the user chose a number.
         launcher = psutil.Process().parent()
