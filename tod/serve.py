@@ -8,8 +8,9 @@ import socket
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+from tod.agent import Agent
 from tod.agent.arguments import add_arguments, load_agent
-from tod.cli import Parser, run
+from tod.cli import Parser, run, uncollected
 from tod.errors import UserError
 from tod.options import add_options, values_for
 from tod.serving.options import ServingOptions
@@ -32,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if not token and not is_loopback(arguments.host):
         raise UserError(f"--host {arguments.host} is open to other machines; set TOD_TOKEN to a long secret")
     with _listen(arguments.host, arguments.port) as listener:
-        agent = load_agent(arguments)
+        agent = _load_on_one_thread(arguments)
         import uvicorn
 
         from tod.serving.api import create_app
@@ -58,6 +59,19 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-page", dest="page", action="store_false", help="serve the API alone")
     add_options(group, ServingOptions)
     return parser
+
+
+def _load_on_one_thread(arguments: argparse.Namespace) -> Agent:
+    """With a team of threads here too, OpenMP would find the cores overbooked and let the model's team sleep."""
+    with uncollected():
+        import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return load_agent(arguments)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -12,6 +12,7 @@ from tod.agent.booking import Book
 from tod.agent.policies import OFFER_AT, choose_policies
 from tod.agent.responder import Hypothesis, Reply, Responder
 from tod.agent.situation import Context, Situation
+from tod.cli import uncollected
 from tod.corpus import Act, Corpus, Database
 from tod.corpus.text import clean
 from tod.decoding.options import DecodingOptions
@@ -81,9 +82,10 @@ class Agent:
         """
         corpus, options = Corpus(data), DecodingOptions(**decoding)
         policies = choose_policies(corpus.database, policy, offer_at)
-        from tod.model.checkpoint import Checkpoint
+        with uncollected(freeze=False):
+            from tod.model.checkpoint import Checkpoint
 
-        checkpoint = Checkpoint.load(name, device, options.precision)
+            checkpoint = Checkpoint.load(name, device, options.precision)
         checkpoint.require_fit(corpus)
         return cls(checkpoint, corpus.database, book, policies, options)
 
