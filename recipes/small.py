@@ -21,6 +21,6 @@ if __name__ == "__main__":
         response_weight=0.5,
         tokens_per_batch=1536,
         learning_rate=3e-4,
-        num_train_epochs=16,
+        num_train_epochs=8,
         minutes=88,
     )

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 
 from data_prep.importing.chats import Chat
 from data_prep.importing.schema import DONTCARE
+from data_prep.lexicon import YES_NO
 from tod.corpus import Row
 from tod.corpus.dialogue import triples
 from tod.corpus.tables import cell_values
@@ -26,6 +27,7 @@ _CONTACT = re.compile(
     r"|\(?\d{3}\)?[ .-]\d{3}[.-]\d{4}|\d{4}(?:[ -]\d{4}){3})(?![\d:])",
     re.ASCII,
 )
+_NO_DETAIL = {*DONTCARE, *YES_NO, "先生", "女士", "小姐"}
 _ADDRESSED = re.compile(f"[{_SURNAMES}](?:先生|女士|小姐)")
 # A bare 名称, name or address is as likely to be a shop's.
 _PERSONAL_SLOT = re.compile(
@@ -67,7 +69,9 @@ def replace_personal_data(chats: list[Chat], tables: Mapping[str, list[Row]]) ->
 
 
 def _is_personal(slot: str, value: str) -> bool:
-    return len(value) > 1 and bool(_PERSONAL_SLOT.search(column_key(slot))) and value.lower() not in DONTCARE
+    return (
+        len(value) > 1 and bool(_PERSONAL_SLOT.search(column_key(slot))) and value.lower() not in _NO_DETAIL
+    )
 
 
 def _bare(detail: str) -> str:

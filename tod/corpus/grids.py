@@ -102,7 +102,7 @@ def _sheet_rows(path: str | Path, sheet: Any, computed_sheet: Callable[[], Any])
                 None,
             ):
                 raise UserError(
-                    f"{path}, cell {cell.coordinate}: a formula without a result; "
+                    f"{path}, sheet {sheet.title}, cell {cell.coordinate}: a formula without a result; "
                     "mend it, or start the cell with ' if it is text"
                 )
         yield number, list(map(_shown, results))

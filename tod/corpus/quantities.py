@@ -23,6 +23,7 @@ _NO_MORE = re.compile(
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH, _DAY = rf"(?P<name>{'|'.join(_MONTHS)})[a-z]*\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_YEAR = re.compile(r"\d{4}")
 _YEAR_LAST = re.compile(r"(?<![\d.])(?P<first>\d\d?)([-/.])(?P<second>\d\d?)\2(?P<year>\d{4})(?!\d)")
 _DATES = (
     re.compile(r"(?<!\d)(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)(?!\d)[日号]?"),
@@ -69,7 +70,7 @@ class Notation:
 
     def plain(self, text: str) -> str:
         """With dates as 2026-01-31 and numbers as 1234.5, and no full stop at the end."""
-        for pattern in _DATES:
+        for pattern in _DATES if _YEAR.search(text) else ():
             text = pattern.sub(self._plain_date, text)
         return self._number.sub(_plain_number, text.rstrip(".。") or text)
 
