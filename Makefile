@@ -30,7 +30,7 @@ gpu: .venv/installed-dev
 	for objective in ce rdrop rl; do \
 		$(BIN)/python -m benchmarks.train --data $(DATA) --dialogues 40 --objective $$objective || exit; \
 	done
-	$(BIN)/python -m benchmarks.decode --data $(DATA) --dialogues 40
+	$(BIN)/python -m benchmarks.decode --data $(DATA) --dialogues 40 --engines ours textbook transformers ctranslate2
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

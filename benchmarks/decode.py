@@ -11,7 +11,7 @@ from tod.cli import run
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = parser_for(__doc__, ("ours", "textbook", "transformers", "ctranslate2"))
+    parser = parser_for(__doc__, ("ours", "textbook", "ctranslate2"), on_request=["transformers"])
     compare("decode", parser.parse_args(argv), needed_products)
 
 

@@ -24,7 +24,7 @@ from tod.files import write_json
 logger = logging.getLogger("tod.benchmarks")
 
 
-def parser_for(description: str | None, engines: Sequence[str]) -> Parser:
+def parser_for(description: str | None, engines: Sequence[str], on_request: Sequence[str] = ()) -> Parser:
     parser = Parser(description=description)
     add = parser.add_argument
     add("--data", required=True, metavar="CORPUS")
@@ -33,7 +33,13 @@ def parser_for(description: str | None, engines: Sequence[str]) -> Parser:
     add("--join", type=int, default=1, metavar="N", help="make each one of N dialogues: very long histories")
     add("--seed", type=int, default=0, help="of the draw")
     add("--repeats", type=int, default=3, help="default: %(default)s")
-    add("--engines", nargs="+", choices=engines, default=engines, help="default: all that are installed")
+    add(
+        "--engines",
+        nargs="+",
+        choices=[*engines, *on_request],
+        default=engines,
+        help=f"default: {' '.join(engines)}",
+    )
     add("--json", type=Path, metavar="FILE")
     return parser
 
