@@ -27,6 +27,7 @@ class Database:
         self.tables = dict(tables)
         self._column = lru_cache(maxsize=None)(self._index_column)
         self._passing = lru_cache(maxsize=4096)(self._find_passing)
+        self.quantity = lru_cache(maxsize=1 << 16)(self._read_quantity)  # a turn sorts its matches by it
         self._keys: dict[str, list[str | int]] = {}
 
     def query(self, domain: str, constraints: Mapping[str, str]) -> list[Row]:
@@ -50,14 +51,14 @@ class Database:
             self._keys[domain] = [fold(" ".join(name)) or position for position, name in enumerate(names)]
         return self._keys[domain]
 
-    def quantity(self, domain: str, slot: str, cell: str) -> float | None:
-        return quantity(self._column(domain, slot).notation.plain(fold(cell)))
-
     def require_comparable(self, domain: str, source: object) -> None:
         """Refuse a column that is compared by size, if its numbers or dates can be read in two ways."""
         for name, slot in self.schema.domains[domain].slots.items():
             if slot.role == "search" and slot.match not in ("exact", "fuzzy"):
                 self._column(domain, name).notation.require_clear(f"{source}, column {name}")
+
+    def _read_quantity(self, domain: str, slot: str, cell: str) -> float | None:
+        return quantity(self._column(domain, slot).notation.plain(fold(cell)))
 
     def _index_column(self, domain: str, slot: str) -> Column:
         written: dict[str, list[int]] = {}

@@ -9,7 +9,7 @@ from functools import lru_cache
 from tod.errors import UserError
 
 _QUANTITY = re.compile(
-    r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:[ t]*(?P<at>\d\d?:\d\d))?"
+    r"(?P<date>\d{4}-\d\d-\d\d)(?:[ t]*(?P<at>\d\d?:\d\d))?"
     r"|(?P<clock>\d\d?:\d\d)"
     r"|(?P<number>(?:^-)?\d+(?:\.\d+)?)(?P<scale>[千万](?![米克]))?"
     r"|^(?:免费|free$)"
@@ -117,9 +117,9 @@ def _value(found: re.Match[str]) -> float:
         return float(found["number"]) * {"千": 1e3, "万": 1e4}.get(found["scale"], 1)
     hours, minutes = (found["clock"] or found["at"] or "0:0").split(":")
     time = int(hours) * 60 + int(minutes)
-    if not found["year"]:
+    if not found["date"]:
         return time
     try:  # counted as spreadsheets count days, so that a cell that lost its date format still compares
-        return (date.fromisoformat(found[0][:10]) - date(1899, 12, 30)).days + time / 1440
+        return (date.fromisoformat(found["date"]) - date(1899, 12, 30)).days + time / 1440
     except ValueError:
         return math.nan

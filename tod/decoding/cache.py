@@ -19,7 +19,7 @@ from tod.decoding.pages import PAGE, Pages, Reading
 from tod.model.codec import Ids
 from tod.model.trees import continues
 
-_PREFILL_TOKENS = {"cpu": 2048, "cuda": 16384}
+_PREFILL_TOKENS = 2048
 
 
 @dataclass
@@ -106,11 +106,11 @@ class Cache:
         return outputs.logits.flatten(0, -2).float()
 
     def _prefill(self, trunks: list[_Trunk]) -> None:
-        group, tokens, most = [], 0, _PREFILL_TOKENS.get(self.device.type, _PREFILL_TOKENS["cpu"])
+        group, tokens = [], 0
         for trunk in trunks:
             group.append(trunk)
             tokens += len(trunk.ids) - trunk.known
-            if trunk is trunks[-1] or tokens >= most:
+            if trunk is trunks[-1] or tokens >= _PREFILL_TOKENS:
                 self._read(group)
                 group, tokens = [], 0
 
